@@ -5,6 +5,7 @@ from typing import Any
 
 import click
 
+from vcheck.cli.calling import calling_options
 from vcheck.cli.convert import reading_options
 
 
@@ -19,23 +20,17 @@ from vcheck.cli.convert import reading_options
     help="A checker's name, FILE.py:FUNCTION, or import:NAME for a score in the file. Repeatable.  "
     "[default: nli, length, novel-words]",
 )
-@click.option("--config", metavar="FILE", help="The configuration file.  [default: ./vcheck.toml]")
-@click.option("--store", metavar="DIR", help="Where results go.  [default: $VCHECK_STORE or ./vcheck-scores]")
 @click.option("--name", metavar="NAME", help="The folder in the store.  [default: the manifest's stem]")
 @click.option("--limit", type=click.IntRange(1), metavar="N", help="Score the first N rows of each manifest.")
 @click.option("--keep", multiple=True, metavar="FIELD", help="Copy this field into the records. Repeatable.")
 @reading_options
 @click.option("--refresh", multiple=True, metavar="CHECKER", help="Score again what this checker has cached.")
 @click.option(
-    "--concurrency", type=click.IntRange(1), metavar="N", help="Calls in flight per remote or custom checker."
-)
-@click.option(
     "--fail-at",
     type=click.FloatRange(0, 1),
     metavar="SCORE",
     help="Exit 4 if any answer scores this or more.",
 )
-@click.option("--budget", type=float, metavar="USD", help="Spend no more than this in this run.")
 @click.option("--dry-run", is_flag=True, help="Print calls, tokens, dollars and time, and call nothing.")
 @click.option(
     "--repeat",
@@ -47,13 +42,7 @@ from vcheck.cli.convert import reading_options
 @click.option(
     "--timing", is_flag=True, help="Measure latency: one request at a time, on 100 rows, stored apart."
 )
-@click.option(
-    "--device",
-    type=click.Choice(["auto", "cuda", "cpu"]),
-    default="auto",
-    show_default=True,
-    help="Where local models run.",
-)
+@calling_options
 def score(manifests: tuple[str, ...], dry_run: bool, fail_at: float | None, **options: Any) -> int:
     """Run checkers over a file of answers. A high score means hallucinated.
 

@@ -5,18 +5,21 @@ import time
 from collections import deque
 from contextlib import ExitStack
 
-from rich.live import Live
-from rich.progress_bar import ProgressBar
 from rich.table import Table
 
 from vcheck.cli.formats import checker_table, counted, dollars, duration
+from vcheck.cli.tally_view import (
+    REFRESHES_PER_SECOND,
+    bar,
+    print_reasons,
+    print_what_is_left,
+    spent,
+    transient,
+)
 from vcheck.cli.terminal import errors, plain, say
-from vcheck.engine.tally import Tally
 from vcheck.scoring import Run, Scoring
 
-REFRESHES_PER_SECOND = 4
 RATE_SECONDS = 30
-MAX_REASONS = 3
 
 
 class ScoreView(ExitStack):
@@ -27,15 +30,7 @@ class ScoreView(ExitStack):
         self._history: dict[str, deque[tuple[float, int]]] = {}
 
     def start(self) -> None:
-        if errors.is_terminal:
-            live = Live(
-                console=errors,
-                get_renderable=self._progress,
-                refresh_per_second=REFRESHES_PER_SECOND,
-                transient=True,
-                redirect_stdout=False,
-            )
-            self.enter_context(live)
+        self.enter_context(transient(self._progress))
 
     def summary(self, run: Run) -> None:
         self._print_tallies()
@@ -49,13 +44,7 @@ class ScoreView(ExitStack):
                 f"{counted(run.bad_rows, 'row')} could not be read. Mend the manifest and run again.",
                 "yellow",
             )
-        if any(tally.statuses["skipped"] for tally in self._scoring.tallies.values()):
-            say("The budget ran out. A rerun has a fresh one, and pays only for the rest.", "yellow")
-        elif run.unfinished:
-            say(
-                f"{counted(run.unfinished, 'verdict')} missing. Run the same command again to continue.",
-                "yellow",
-            )
+        print_what_is_left(self._scoring.tallies)
         if run.complete:
             say(
                 f"Next: vcheck stats {shlex.quote(str(self._scoring.store or ''))}".removesuffix(" ''"), "dim"
@@ -77,7 +66,7 @@ class ScoreView(ExitStack):
             left = duration((total - done) / rate) if total and rate and done < total else ""
             table.add_row(
                 plain(name),
-                ProgressBar(total, done, width=max(4, min(30, errors.width - 70))),
+                bar(total, done),
                 f"{done:,}/{total:,}" if total else f"{done:,}",
                 "stopped"
                 if tally.stopped
@@ -87,7 +76,7 @@ class ScoreView(ExitStack):
                 left,
                 f"{tally.cached:,}",
                 f"{tally.unfinished:,}",
-                _spent(tally),
+                spent(tally),
             )
         return table
 
@@ -106,14 +95,6 @@ class ScoreView(ExitStack):
         table = checker_table("scored", *others, "cached", "spent")
         for name, tally in tallies.items():
             counts = (*(tally.statuses[status] for status in ("ok", *others)), tally.cached)
-            table.add_row(plain(name), *(f"{count:,}" for count in counts), _spent(tally))
+            table.add_row(plain(name), *(f"{count:,}" for count in counts), spent(tally))
         errors.print(table)
-        for name, tally in tallies.items():
-            for reason, count in tally.errors.most_common(MAX_REASONS):
-                say(f"{name}, {counted(count, 'error')}: {reason}", "yellow")
-
-
-def _spent(tally: Tally) -> str:
-    if not tally.unpriced:
-        return dollars(tally.spent_usd)
-    return f"{dollars(tally.spent_usd)}+" if tally.spent_usd else "unknown"
+        print_reasons(tallies)

@@ -4,18 +4,19 @@ import re
 from collections.abc import Mapping, Sequence
 from typing import Any, Literal
 
-from vcheck.clients.chat import ChatChecker, ChatSettings, Completion, Message, Options, rejected_option
+from vcheck.clients.chat import ChatChecker, ChatSettings, TextReading, rejected_option
 from vcheck.clients.failures import Failure, Reply, by_status, dig
 from vcheck.clients.prices import Usage
 from vcheck.clients.service import Service
 from vcheck.clients.transport import Transport
+from vcheck.clients.wire import Completion, Message, Options
 
 API_VERSION = "2026-10-21"
 _OPTION = re.compile(r"\b(max_tokens|output_config|output format|thinking|effort)\b")
 
 
 class AnthropicSettings(ChatSettings, kw_only=True):
-    read: Literal["written"] = "written"
+    read: TextReading = "written"
     reasoning_effort: Literal["none", "low", "medium", "high", "xhigh", "max"] | None = None
     response_format: Literal["json_schema", "text"] | None = None
 

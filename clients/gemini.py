@@ -6,11 +6,12 @@ from collections.abc import Mapping, Sequence
 from functools import cached_property
 from typing import Any, Literal
 
-from vcheck.clients.chat import ChatChecker, ChatSettings, Completion, Message, Options, rejected_option
+from vcheck.clients.chat import ChatChecker, ChatSettings, TextReading, rejected_option
 from vcheck.clients.failures import Failure, Reply, by_status, dig, seconds
 from vcheck.clients.prices import Usage
 from vcheck.clients.service import Service
 from vcheck.clients.transport import Transport
+from vcheck.clients.wire import Completion, Message, Options
 
 _OPTION = re.compile(
     r"thinking[ _]?(budget|level|config)?|max_?output_?tokens|response_?json_?schema|JSON mode"
@@ -22,7 +23,7 @@ _TAKES_TEMPERATURE = re.compile(r"gemini-[12]\.|gemma")
 
 
 class GeminiSettings(ChatSettings, kw_only=True):
-    read: Literal["written"] = "written"
+    read: TextReading = "written"
     reasoning_effort: Literal["none", "minimal", "low", "medium", "high", "xhigh"] | None = None
 
     def __post_init__(self) -> None:

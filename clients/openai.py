@@ -7,11 +7,12 @@ from typing import Any, ClassVar, Literal
 
 import msgspec
 
-from vcheck.clients.chat import ChatChecker, ChatSettings, Completion, Message, Options, rejected_option
+from vcheck.clients.chat import ChatChecker, ChatSettings, rejected_option
 from vcheck.clients.failures import Failure, Reply, by_status, dig
 from vcheck.clients.prices import Usage
 from vcheck.clients.service import Service
 from vcheck.clients.transport import Transport
+from vcheck.clients.wire import Completion, Message, Options
 from vcheck.manifests.checker import Answer, Verdict
 
 _NO_MONEY = re.compile(
@@ -183,7 +184,8 @@ class OpenAiChecker(ChatChecker):
         if longer.input_tokens != verdict.input_tokens:
             return verdict
         reason = "Ollama cut the text to fit its context; raise OLLAMA_CONTEXT_LENGTH, then use --refresh"
-        return msgspec.structs.replace(verdict, status="too_long", score=None, details=None, error=reason)
+        findings = dict.fromkeys(("score", "classes", "details", "text"))
+        return msgspec.structs.replace(verdict, status="too_long", error=reason, **findings)
 
 
 def _perhaps_cut_by_ollama(answer: Answer, verdict: Verdict) -> bool:

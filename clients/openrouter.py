@@ -6,11 +6,12 @@ from typing import Any
 
 import msgspec
 
-from vcheck.clients.chat import ChatChecker, ChatSettings, Message, Options
+from vcheck.clients.chat import ChatChecker, ChatSettings
 from vcheck.clients.failures import Failure, Reply, dig
 from vcheck.clients.openai import OpenAiService, chat_completion, chat_payload, rejected_option_in
 from vcheck.clients.prices import Usage
 from vcheck.clients.transport import Transport
+from vcheck.clients.wire import Message, Options
 
 _TOO_LONG = re.compile(
     "context_length_exceeded|maximum context length|prompt is too long|exceed context limit"
@@ -71,7 +72,7 @@ class OpenRouterFormat:
 
     def __init__(self, settings: OpenRouterSettings) -> None:
         self._settings = settings
-        self.may_reason = settings.read == "written"
+        self.may_reason = settings.read != "logprobs"
 
     def payload(self, messages: Sequence[Message], options: Options) -> dict[str, Any]:
         settings = self._settings

@@ -1,12 +1,12 @@
 """The two ways to read a chat model: by token probabilities, or by the confidence it writes."""
 
-import json
 import math
 from collections.abc import Callable, Sequence
 from typing import Any
 
 from vcheck.clients.failures import Failure, dig, probability
 from vcheck.clients.prompts import Meaning
+from vcheck.clients.tasks import first_object, object_schema
 from vcheck.manifests.checker import Verdict
 
 MIN_LABEL_MASS = 0.05
@@ -45,21 +45,15 @@ def label_masses(
 
 
 def verdict_schema(verdicts: Sequence[str]) -> dict[str, Any]:
-    # No bounds on the number: Anthropic's schemas take none.
-    return {
-        "type": "object",
-        "properties": {
-            "verdict": {"type": "string", "enum": list(verdicts)},
-            "confidence": {"type": "number"},
-        },
-        "required": ["verdict", "confidence"],
-        "additionalProperties": False,
-    }
+    return object_schema(verdict={"type": "string", "enum": list(verdicts)}, confidence={"type": "number"})
 
 
 def read_written(text: str, yes_means: Meaning = "faithful") -> Verdict:
     """The first JSON object's `confidence` that its `verdict` is right, as P(hallucinated)."""
-    found = _first_object(text.rpartition("</think>")[2])
+    try:
+        found = first_object(text.rpartition("</think>")[2])
+    except ValueError:
+        raise Failure("unusable", "the reply holds no JSON object") from None
     verdict = str(found.get("verdict")).strip().lower()
     if verdict in ("yes", "no"):
         verdict = "faithful" if (verdict == "yes") == (yes_means == "faithful") else "hallucinated"
@@ -67,14 +61,3 @@ def read_written(text: str, yes_means: Meaning = "faithful") -> Verdict:
         raise Failure("unusable", "the reply's verdict is not one of the two that were offered")
     confidence = probability(found.get("confidence"), "confidence")
     return Verdict(score=confidence if verdict == "hallucinated" else round(1 - confidence, 12))
-
-
-def _first_object(text: str) -> dict[str, Any]:
-    start = text.find("{")
-    while start >= 0:
-        try:
-            found: dict[str, Any] = json.JSONDecoder().raw_decode(text, start)[0]
-            return found
-        except (ValueError, RecursionError):
-            start = text.find("{", start + 1)
-    raise Failure("unusable", "the reply holds no JSON object")

@@ -1,5 +1,6 @@
 """From a checker's name to the checker: the built-in entries, the user's tables, and plug-ins."""
 
+import math
 import re
 from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
@@ -19,7 +20,10 @@ if TYPE_CHECKING:
     from vcheck.clients.transport import Transport
 
 PLUGIN_GROUP = "vcheck.checkers"
+DEVICES = ("auto", "cuda", "cpu")
 PRIVATE_KEYS = ("base_url", "project", "guardrail_id")
+
+_WITH_READING = re.compile(r"(.+):(direct|zero-shot|few-shot)")
 
 CheckerSpec = str | Checker | Callable[..., Any]
 
@@ -42,6 +46,10 @@ class Catalogue:
         concurrency: int | None = None,
         budget: float | None = None,
     ) -> None:
+        if budget is not None and not 0 <= budget < math.inf:
+            raise ConfigError("the budget must be a number of dollars, 0 or more.")
+        if device not in DEVICES:
+            raise ConfigError(f"there is no device '{device}'. {suggestion(device, DEVICES)}")
         self._config = config
         self._config_file = config_file
         self._device = device
@@ -73,6 +81,10 @@ class Catalogue:
 
     def table(self, name: str, _variants: Sequence[str] = ()) -> dict[str, Any]:
         """The user's table, laid over the built-in entry, laid over the checker it is a variant of."""
+        if name not in self._config.checkers and (match := _WITH_READING.fullmatch(name)):
+            # A limit that suits a one-line verdict leaves no room for reasoning.
+            table = {key: value for key, value in self.table(match[1]).items() if key != "max_output_tokens"}
+            return table and table | {"read": match[2]}
         prefix, _, model = name.partition("/")
         entry, own = built_in().checkers.get(name, {}), self._config.checkers.get(name, {})
         if model and prefix in built_in().prefixes:

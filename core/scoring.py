@@ -1,6 +1,5 @@
 """A scoring run, from the user's arguments to the files in the store."""
 
-import math
 import os
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack, closing, nullcontext
@@ -32,7 +31,6 @@ if TYPE_CHECKING:
 
     from vcheck.forecast import Forecast
 
-DEVICES = ("auto", "cuda", "cpu")
 SHARED_OPTIONS = ("limit", "keep", "map", "label_means", "repeat", "concurrency", "timing")
 
 
@@ -93,10 +91,6 @@ class Scoring:
         ):
             if value is not None and value < 1:
                 raise ConfigError(f"{name} must be at least 1.")
-        if self.budget is not None and not 0 <= self.budget < math.inf:
-            raise ConfigError("the budget must be a number of dollars, 0 or more.")
-        if self.device not in DEVICES:
-            raise ConfigError(f"there is no device '{self.device}'. {suggestion(self.device, DEVICES)}")
         self._suffix = ("-timing" if self.timing else "") + (f"-limit{self.limit}" if self.limit else "")
         limit = self.limit or (timing.DEFAULT_ROWS if self.timing else None)
         sources = open_sources(self.manifests)

@@ -6,6 +6,8 @@ from typing import Any, Literal, Protocol, runtime_checkable
 import msgspec
 
 Status = Literal["ok", "no_score", "refused", "too_long", "empty", "error", "skipped"]
+Class = Literal["faithful", "unsupported", "contradicted"]
+CLASSES: tuple[Class, ...] = ("faithful", "unsupported", "contradicted")
 Family = Literal["computed", "untrained", "written", "cloud", "baseline"]
 
 
@@ -47,6 +49,8 @@ class Verdict(msgspec.Struct, kw_only=True, omit_defaults=True, gc=False):
     """Why there is no score. It reaches shared files, so it never quotes the user's text."""
     details: dict[str, float | int | bool] | None = None
     """Figures peculiar to this checker."""
+    text: str | None = None
+    """What a chat model wrote, such as its rationale. No score record holds it."""
     raw: str | None = None
     """The service's reply. Only the private cache keeps it."""
 

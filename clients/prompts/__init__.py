@@ -70,16 +70,19 @@ def _read_template(file: str) -> str:
 
 def fill(template: str, answer: Answer) -> str:
     """Set the text into `template`, each part between tags that it cannot close."""
-    passages = "\n".join(_tagged("passage", context) for context in answer.contexts)
+    passages = "\n".join(tagged("passage", context) for context in answer.contexts)
     parts = {
         "contexts": f"<passages>\n{passages}\n</passages>",
-        "question": _tagged("question", answer.question),
-        "answer": _tagged("answer", answer.answer),
+        "question": tagged("question", answer.question),
+        "answer": tagged("answer", answer.answer),
     }
     # One pass, so that braces in the text are never taken for placeholders.
     return _PLACEHOLDER.sub(lambda match: parts[match[1]], template)
 
 
-def _tagged(tag: str, text: str) -> str:
-    # `<|` opens the control tokens of most chat templates.
-    return f"<{tag}>\n{_OWN_TAG.sub('&lt;', text)}\n</{tag}>"
+def tagged(tag: str, text: str) -> str:
+    """Users' text between tags that it cannot close. `<|` opens the control tokens of most chat templates."""
+    inert = _OWN_TAG.sub("&lt;", text)
+    if tag not in ("passage", "question", "answer"):
+        inert = re.sub(rf"<(?=\s*/?\s*{tag}\b)", "&lt;", inert, flags=re.IGNORECASE)
+    return f"<{tag}>\n{inert}\n</{tag}>"

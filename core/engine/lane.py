@@ -11,7 +11,6 @@ from anyio.streams.memory import MemoryObjectReceiveStream
 
 from vcheck.engine.cache import Cache
 from vcheck.engine.keys import identity_hash, input_key, is_meant_for, lack_of_text, verdict_without_call
-from vcheck.engine.records import encode_record
 from vcheck.engine.tally import Tally
 from vcheck.manifests.checker import Answer, BaseChecker, Verdict
 from vcheck.manifests.errors import CheckerStopped
@@ -27,6 +26,8 @@ Item = tuple[int, Row]
 """A row, with the position of its manifest."""
 Job = tuple[bytes, int]
 """An input's key and a repeat number."""
+Emit = Callable[[Item, int, Verdict, bool], None]
+"""Takes a row, a repeat number, the verdict, and whether that came from the cache."""
 
 
 class Lane:
@@ -36,7 +37,7 @@ class Lane:
         self,
         checker: BaseChecker,
         cache: Cache,
-        emit: Callable[[int, bytes], None],
+        emit: Emit,
         since: float,
         repeats: int,
     ) -> None:
@@ -149,8 +150,7 @@ class Lane:
         return f"the checker raised {cause}"
 
     def _record(self, item: Item, repeat: int, verdict: Verdict, *, cached: bool) -> None:
-        source, row = item
-        self._emit(source, encode_record(row, verdict, self.checker, self._hash, repeat, cached=cached))
+        self._emit(item, repeat, verdict, cached)
         self.tally.statuses[verdict.status] += 1
         self.tally.cached += cached
         if verdict.score is not None and self.checker.family != "baseline":

@@ -11,9 +11,11 @@ from typing import Any
 
 from vcheck import __version__
 from vcheck.engine.keys import identity_hash
+from vcheck.engine.lane import Emit, Item
 from vcheck.engine.outlet import Outlet
+from vcheck.engine.records import encode_record
 from vcheck.engine.store import ScoresFile, Store
-from vcheck.manifests.checker import BaseChecker
+from vcheck.manifests.checker import BaseChecker, Verdict
 from vcheck.manifests.sources import Source
 
 LIBRARIES_THAT_MOVE_SCORES = ("numpy", "onnxruntime", "tokenizers")
@@ -30,15 +32,18 @@ class RunOutput:
         self._checkers: list[tuple[BaseChecker, dict[Path, ScoresFile]]] = []
         self._started = _now()
 
-    def writer(self, checker: BaseChecker) -> Callable[[int, bytes], None]:
-        """Open the checker's scores files. The result takes a manifest's position and a record."""
+    def writer(self, checker: BaseChecker) -> Emit:
+        """Open the checker's scores files."""
         by_folder = {
             folder: self._store.scores_file(folder, checker.name) for folder in dict.fromkeys(self._folders)
         }
         self._checkers.append((checker, by_folder))
         by_source = [by_folder[folder] for folder in self._folders]
+        checker_hash = identity_hash(checker)
 
-        def write(source: int, record: bytes) -> None:
+        def write(item: Item, repeat: int, verdict: Verdict, cached: bool) -> None:
+            source, row = item
+            record = encode_record(row, verdict, checker, checker_hash, repeat, cached=cached)
             by_source[source].write(record)
             if self.outlet:
                 self.outlet.write(record)

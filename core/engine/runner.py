@@ -1,12 +1,13 @@
 """The one runner: rows in, every checker side by side, records out."""
 
-from collections.abc import Iterable, Sequence
-from contextlib import closing
+from collections.abc import AsyncIterator, Callable, Iterable, Sequence
+from contextlib import asynccontextmanager, closing
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import anyio
+from anyio.abc import TaskGroup
 
 from vcheck.engine.lane import Item, Lane
 from vcheck.engine.outlet import Outlet
@@ -37,26 +38,36 @@ async def run_lanes(
 
     with closing(Spool(scratch, len(lanes))) as spool:
         spool.start(rows)
-        try:
-            async with anyio.create_task_group() as tasks:
-                if outlet:
-                    tasks.start_soon(outlet.pump)
-                for consumer in range(len(lanes)):
-                    tasks.start_soon(run_lane, consumer)
-                try:
-                    for _ in lanes:
-                        await finished.acquire()
-                finally:
-                    # Here, since on Ctrl-C or a failure the group goes on to wait for its requests.
-                    if transport:
-                        transport.wind_down()
-                if outlet:
-                    outlet.close()
-        except BaseExceptionGroup as group:
-            raise _first(group) from None
-        finally:
-            if transport:
-                await transport.close()
+        async with lane_group(lambda: transport) as tasks:
+            if outlet:
+                tasks.start_soon(outlet.pump)
+            for consumer in range(len(lanes)):
+                tasks.start_soon(run_lane, consumer)
+            for _ in lanes:
+                await finished.acquire()
+            if outlet:
+                outlet.close()
+
+
+@asynccontextmanager
+async def lane_group(transport: Callable[[], "Transport | None"]) -> AsyncIterator[TaskGroup]:
+    """A task group for lanes. However it ends, the requests in flight may still bring their verdicts home."""
+    try:
+        async with anyio.create_task_group() as tasks:
+            try:
+                yield tasks
+            except BaseException:
+                tasks.cancel_scope.cancel()
+                raise
+            finally:
+                # Here, since on Ctrl-C or a failure the group goes on to wait for its requests.
+                if used := transport():
+                    used.wind_down()
+    except BaseExceptionGroup as group:
+        raise _first(group) from None
+    finally:
+        if used := transport():
+            await used.close()
 
 
 def _first(error: BaseException) -> BaseException:

@@ -1,0 +1,1 @@
+"""The web pages of the studies and the decisions, on the shell of the statistics report."""

@@ -1,0 +1,88 @@
+"""Checkers and chat models for the commands other than `score`, with its cache, transport and budget."""
+
+import os
+from collections.abc import Awaitable, Callable
+from contextlib import ExitStack
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING, TypeVar
+
+import anyio
+
+from vcheck.catalogue import Catalogue, CheckerSpec
+from vcheck.config import load_config
+from vcheck.engine.desk import Desk
+from vcheck.engine.runner import lane_group
+from vcheck.engine.store import Store
+from vcheck.manifests.checker import BaseChecker
+from vcheck.manifests.errors import ConfigError
+from vcheck.manifests.score_files import default_store
+
+if TYPE_CHECKING:
+    from vcheck.clients.tasks import Task
+
+Result = TypeVar("Result")
+
+
+@dataclass(kw_only=True)
+class Workbench:
+    """Open every desk before asking any, so that a missing key is heard of before money is spent."""
+
+    config: str | os.PathLike[str] | None = None
+    store: str | os.PathLike[str] | None = None
+    budget: float | None = None
+    concurrency: int | None = None
+    device: str = "auto"
+
+    desks: dict[str, Desk] = field(default_factory=dict, init=False)
+    """By checker, and by model and task."""
+
+    def __post_init__(self) -> None:
+        self.catalogue = Catalogue(
+            *load_config(self.config), device=self.device, concurrency=self.concurrency, budget=self.budget
+        )
+        self._store: Store | None = None
+
+    async def run(self, work: Callable[["Workbench"], Awaitable[Result]]) -> Result:
+        with ExitStack() as self._cleanup:
+            async with lane_group(lambda: self.catalogue.transport) as self._tasks:
+                try:
+                    return await work(self)
+                finally:
+                    for desk in self.desks.values():
+                        desk.close()
+
+    async def checker(self, spec: CheckerSpec) -> Desk:
+        checker = self.catalogue.build(spec)
+        return await self._desk(checker.name, checker)
+
+    async def model(self, name: str, task: "Task") -> Desk:
+        """A chat checker's model, to `complete` prompts."""
+        from vcheck.clients.chat import ChatChecker
+
+        checker = self.catalogue.build(name)
+        if not isinstance(checker, ChatChecker):
+            raise ConfigError(
+                f"'{name}' cannot write, as this step needs. Name a chat model: a judge of "
+                "`vcheck checkers`, or one such as openai/MODEL or ollama/MODEL."
+            )
+        checker.task = task
+        return await self._desk(f"{name} ({task.name})", checker)
+
+    @property
+    def spent_usd(self) -> float:
+        return sum(desk.tally.spent_usd for desk in self.desks.values())
+
+    @property
+    def unfinished(self) -> int:
+        """Calls that failed or found no budget. A rerun tries them again."""
+        return sum(desk.tally.unfinished for desk in self.desks.values())
+
+    async def _desk(self, title: str, checker: BaseChecker) -> Desk:
+        if title not in self.desks:
+            await anyio.to_thread.run_sync(checker.prepare, abandon_on_cancel=True)
+            self._store = self._store or Store(Path(self.store or default_store()), self._cleanup)
+            # A new dict, as the display reads the old one from another thread.
+            self.desks = {**self.desks, title: Desk(checker, self._store.cache)}
+            self._tasks.start_soon(self.desks[title].serve)
+        return self.desks[title]
