@@ -5,11 +5,17 @@ from typing import Any
 
 import click
 
+from vcheck.cli.data_filter import filter_command
 
-@click.group(invoke_without_command=True, short_help="List the public benchmarks, or build one.")
+
+@click.group(
+    commands=[filter_command],
+    invoke_without_command=True,
+    short_help="Build a public benchmark, or clean a manifest.",
+)
 @click.pass_context
 def data(context: click.Context) -> None:
-    """Build public benchmarks into manifests. With no command, list them."""
+    """Build public benchmarks into manifests, or clean one. With no command, list the benchmarks."""
     if context.invoked_subcommand is None:
         context.invoke(list_command)
 

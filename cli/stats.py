@@ -8,7 +8,32 @@ from typing import TYPE_CHECKING, Any, Literal
 import click
 
 if TYPE_CHECKING:
+    import pandas as pd
+
     from vcheck.stats import Analysis
+
+
+labels_option = click.option(
+    "--labels",
+    multiple=True,
+    metavar="FILE",
+    help="Labels that came after scoring, as vcheck audit review writes them. Repeatable.",
+)
+
+
+def read_records(scores: tuple[str, ...], labels: tuple[str, ...]) -> "pd.DataFrame":
+    """With no SCORES: standard input when that is a pipe or a file, else the default store."""
+    from vcheck.cli.terminal import say, show_log
+    from vcheck.manifests.score_files import default_store, stdin_is_redirected
+    from vcheck.results import read_scores
+
+    show_log()
+    if not scores and stdin_is_redirected():
+        scores = ("-",)
+        say("Reading scores from standard input.")
+    elif not scores:
+        say(f"Reading the latest run in {default_store()}.")
+    return read_scores(*scores, labels=labels)
 
 
 def _parse_groups(
@@ -50,6 +75,7 @@ def _parse_prevalences(
 @click.option(
     "--by", multiple=True, metavar="FIELD", help="Slice the answers by a field of their meta. Repeatable."
 )
+@labels_option
 @click.option(
     "--group",
     "groups",
@@ -120,6 +146,7 @@ def _parse_prevalences(
 )
 def stats(
     scores: tuple[str, ...],
+    labels: tuple[str, ...],
     everything: bool,
     output_format: Literal["table", "json", "csv", "markdown", "latex"],
     html: Path | None,
@@ -139,16 +166,14 @@ def stats(
     """
     from vcheck.cli.terminal import errors, plain, say
     from vcheck.manifests.errors import InputError
-    from vcheck.manifests.score_files import default_store, stdin_is_redirected
-    from vcheck.results import read_scores
     from vcheck.stats import StatsError, analyze, render, save_figures
 
-    if not scores and stdin_is_redirected():
-        scores = ("-",)
-        say("Reading scores from standard input.")
-    elif not scores:
-        say(f"Reading the latest run in {default_store()}.")
-    records = read_scores(*scores)
+    records = read_records(scores, labels)
+    if labels and (records["drawn"] == "picked").any():
+        say(
+            "Some labels were picked, not drawn at random, so the figures may not hold for the rest.",
+            "yellow",
+        )
     try:
         with errors.status("Resampling"):
             analysis = analyze(records, all_tables=everything, **options)

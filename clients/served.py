@@ -3,7 +3,7 @@
 import re
 from collections.abc import Mapping, Sequence
 from functools import partial
-from typing import Any, ClassVar
+from typing import Any
 
 from vcheck.clients.failures import Failure, dig
 from vcheck.clients.openai import OpenAiService
@@ -12,7 +12,7 @@ from vcheck.clients.remote import RemoteChecker
 from vcheck.clients.service import Request
 from vcheck.clients.settings import TokenSettings
 from vcheck.clients.transport import Transport
-from vcheck.manifests.checker import Verdict
+from vcheck.manifests.checker import Family, Verdict
 
 
 class ServedService(OpenAiService):
@@ -29,9 +29,9 @@ class ServedService(OpenAiService):
 
 
 class ServedChecker(RemoteChecker):
-    family = "computed"
-    max_tokens: ClassVar[int] = 1
-    usual_tokens: ClassVar[int] = 1
+    family: Family | None = "computed"
+    max_tokens = 1
+    usual_tokens = 1
 
     def __init__(self, name: str, settings: TokenSettings, transport: Transport) -> None:
         super().__init__(ServedService(name, settings), transport)

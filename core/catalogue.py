@@ -84,6 +84,9 @@ class Catalogue:
         if name not in self._config.checkers and (match := _WITH_READING.fullmatch(name)):
             # A limit that suits a one-line verdict leaves no room for reasoning.
             table = {key: value for key, value in self.table(match[1]).items() if key != "max_output_tokens"}
+            known = built_in().types.get(table.get("type", ""))
+            if table and not (known and known.kind == "judge"):
+                raise ConfigError(f"only a chat judge can be read as {match[2]}, and '{match[1]}' is none.")
             return table and table | {"read": match[2]}
         prefix, _, model = name.partition("/")
         entry, own = built_in().checkers.get(name, {}), self._config.checkers.get(name, {})

@@ -67,3 +67,12 @@ def test_the_score_is_that_of_the_servers_own_probabilities(tmp_path, serve, lla
     )
     assert yes > 0 and no > 0
     assert record["score"] == pytest.approx(no / (yes + no), abs=1e-6)
+
+
+def test_the_few_shot_judge_gives_a_label_or_an_honest_error(tmp_path, serve):
+    with llama_server(context_tokens=4096) as roomy:
+        record, choice = score_and_reply(tmp_path, serve, roomy, read="few-shot", max_output_tokens=120)
+    text = choice["message"]["content"]
+    assert text.startswith("Extraction:")
+    expected = {"[Attributable]": 0, "[Not Attributable]": 1, "[Contradictory]": 1}
+    assert record["score"] == expected[text.strip().splitlines()[-1]]

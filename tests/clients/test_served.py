@@ -243,3 +243,18 @@ def test_the_hub_is_reached_through_a_proxy(run, hub, monkeypatch):
     monkeypatch.setenv("no_proxy", "")
     assert_all_right(run("lynx")[0], 1)
     assert hub.received[0].headers["Host"] == "hub.invalid"
+
+
+def test_clearcheck_gets_its_makers_prompt_and_gives_three_classes(run):
+    (record,), (request,) = run("clearcheck")
+    assert contents(request) == [f"DIRECT\nTake 5 mg daily.\nStore it cold.\n--\n{ROW['answer']}"]
+    score = true_score(0)
+    expected = {"faithful": 1 - score, "unsupported": score * 2 / 3, "contradicted": score / 3}
+    assert record["classes"] == pytest.approx(expected)
+
+
+def test_clearcheck_is_read_by_its_last_label_when_it_reasons(run):
+    said = written("[Extraction]", " Not [Attributable].", " [Conclusion] So [Contradictory].")
+    (record,), (request,) = run("clearcheck-reasoning", lambda _: said | {"usage": fake_served.usage(99)})
+    assert contents(request)[0].startswith("COT\n")
+    assert (request.json["max_tokens"], record["score"], record["classes"]["contradicted"]) == (1024, 1, 1)

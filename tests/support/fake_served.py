@@ -15,6 +15,10 @@ CARD_PROMPT = '\nAsked: {question}\nSource: {context}\nSaid: {answer}\nReply {{"
 MAKERS_FILES = {
     "utils.py": 'raise SystemExit("never run")\nOTHER = "x"\nSYSTEM_PROMPT = """Is it "so"?"""\n',
     "README.md": f'# Card\n\n```\nx = """no fields"""\n```\n\n```\nPROMPT = """{CARD_PROMPT}"""\n```\n',
+    "templates.py": "".join(
+        f'CLEARCHECK_{name} = f"""\\\n{name}\n{{DOCUMENT_PLACEHOLDER}}\n--\n{{STATEMENT_PLACEHOLDER}}"""\n\n'
+        for name in ("COT", "DIRECT")
+    ),
     "biodecision_config.json": json.dumps({"system_prompt": "Pick one.", "temperature": TEMPERATURE, "x": 1}),
 }
 
@@ -71,6 +75,12 @@ def biodecision(request):
     return _counted(request, written(first, finish_reason="length"))
 
 
+def clearcheck(request):
+    score = true_score(number_in(request))
+    first = {"Att": 0.9 * (1 - score), "Not": 0.6 * score, "Contr": 0.3 * score, "The": 0.1}
+    return _counted(request, written(first, finish_reason="length"))
+
+
 def _connect(makers_file):
     def connect(url, key, monkeypatch, folder):
         monkeypatch.setenv("VCHECK_VERIFIER_URL", f"{url}/v1")
@@ -89,4 +99,5 @@ CONTRACTS = [
     Contract("lynx", lynx, _connect("README.md"), NO_LABEL),
     Contract("granite-guardian", granite, _connect(None), NO_LABEL),
     Contract("biodecision", biodecision, _connect("biodecision_config.json"), NO_LABEL),
+    Contract("clearcheck", clearcheck, _connect("templates.py"), NO_LABEL),
 ]
