@@ -32,6 +32,13 @@ class NliSettings(LocalSettings, kw_only=True):
     """How much margin multiplies the odds by e."""
 
 
+class Pair(NamedTuple):
+    """A claim with its evidence."""
+
+    ids: tuple[int, ...]
+    novelty: float
+
+
 class Finding(NamedTuple):
     doubt: float
     contradicted: float
@@ -47,30 +54,25 @@ class NliChecker(LocalChecker):
 
     def loaded(self) -> None:
         labels = self.model.config.get("id2label", {})
-        self._classes = {str(label).lower(): int(index) for index, label in labels.items()}
-        if "entailment" not in self._classes or len(self._classes) < 2:
+        self.classes = {str(label).lower(): int(index) for index, label in labels.items()}
+        if "entailment" not in self.classes or len(self.classes) < 2:
             raise ConfigError(
                 f"{self.settings.model} has no class named 'entailment' in its id2label, or no other. "
                 "Name an entailment (NLI) model."
             )
-        self._three_way = self._classes.keys() == {"entailment", "neutral", "contradiction"}
+        self.three_way = self.classes.keys() == {"entailment", "neutral", "contradiction"}
 
     def read(self, answer: Answer) -> Reading:
         sentences = sentences_of(answer)
         claims = claims_of(sentences, answer.question)
-        # A claim too long for the model is judged in overlapping parts, and by the worst of them.
-        parts = {claim: list(self.model.tokenizer.windows(claim, CLAIM_TOKENS)) for claim in claims if claim}
-        if not parts:
+        if not any(claims):
             return Verdict(status="no_score", error="the answer makes no claim")
-        distinct = list(dict.fromkeys(part for own in parts.values() for part in own))
-        source = Source(self._pieces(answer.contexts), [answer.question, *(part.text for part in distinct)])
-        outputs = yield [self._pair(part, source, answer.question) for part in distinct]
-        found = {
-            part: self._finding(part, source, answer.question, logits)
-            for part, logits in zip(distinct, outputs, strict=True)
-        }
+        pairs, source = self.pairs(answer, claims)
+        distinct = list(dict.fromkeys(pair for own in pairs.values() for pair in own))
+        outputs = yield [pair.ids for pair in distinct]
+        found = {pair: self._finding(pair, logits) for pair, logits in zip(distinct, outputs, strict=True)}
 
-        doubts = {claim: max(found[part].doubt for part in own) for claim, own in parts.items()}
+        doubts = {claim: max(found[pair].doubt for pair in own) for claim, own in pairs.items()}
         score = self._risk(combine(list(doubts.values())))
         risks = [self._risk(doubts[claim]) if claim else 0.0 for claim in claims]
         share = max(found.values()).contradicted
@@ -79,32 +81,41 @@ class NliChecker(LocalChecker):
             score=score,
             sentence_scores=risks,
             spans=list(_doubted_spans(answer.answer, sentences, risks)),
-            classes=classes if self._three_way else None,
+            classes=classes if self.three_way else None,
             details={"source_tokens": source.tokens},
         )
 
-    def _pair(self, part: Piece, source: Source, question: str) -> list[int]:
+    def pairs(self, answer: Answer, claims: Sequence[str]) -> tuple[dict[str, list[Pair]], Source]:
+        """What the model reads for each claim, in scoring and in training alike."""
+        # A claim too long for the model is judged in overlapping parts, and by the worst of them.
+        parts = {claim: list(self.model.tokenizer.windows(claim, CLAIM_TOKENS)) for claim in claims if claim}
+        distinct = dict.fromkeys(part for own in parts.values() for part in own)
+        source = Source(self._pieces(answer.contexts), [answer.question, *(part.text for part in distinct)])
+        made = {part: self._pair(part, source, answer.question) for part in distinct}
+        return {claim: [made[part] for part in own] for claim, own in parts.items()}, source
+
+    def _pair(self, part: Piece, source: Source, question: str) -> Pair:
+        claimed = terms(part.text)
+        missing = source.lacks(claimed) - terms(question)
         budget = min(max(EVIDENCE_TOKENS, 2 * part.tokens), PAIR_TOKENS - part.tokens)
         while True:
             evidence = source.evidence(part.text, question, budget)
             ids = self.model.tokenizer.pair(evidence, part.text)
             if len(ids) <= PAIR_TOKENS or not evidence:
-                return ids
+                return Pair(tuple(ids), novelty(claimed, missing))
             # Special tokens are added, and pieces can take more tokens joined than apart.
             budget -= len(ids) - PAIR_TOKENS
 
-    def _finding(self, part: Piece, source: Source, question: str, logits: Logits) -> Finding:
+    def _finding(self, pair: Pair, logits: Logits) -> Finding:
         margin, contradicted = self._margin(logits)
-        claimed = terms(part.text)
-        missing = source.lacks(claimed) - terms(question)
-        return Finding(margin + novelty(claimed, missing) - self.settings.offset, contradicted)
+        return Finding(margin + pair.novelty - self.settings.offset, contradicted)
 
     def _margin(self, logits: Logits) -> tuple[float, float]:
         """How far the logits lean away from entailment, and how much of that is contradiction."""
-        entailed = self._classes["entailment"]
-        if not self._three_way:
+        entailed = self.classes["entailment"]
+        if not self.three_way:
             return float(np.logaddexp.reduce(np.delete(logits, entailed)) - logits[entailed]), 0.0
-        neutral, contradicted = logits[self._classes["neutral"]], logits[self._classes["contradiction"]]
+        neutral, contradicted = logits[self.classes["neutral"]], logits[self.classes["contradiction"]]
         against = NEUTRAL_WEIGHT * neutral + (1 - NEUTRAL_WEIGHT) * contradicted
         return float(against - logits[entailed]), probability(contradicted - neutral)
 
