@@ -95,7 +95,8 @@ def _show_ranks(report: "Report") -> None:
         )
     _section("Macro F1 at 0.5 (rank), under each set of labels", table)
     _line("Gray rows are measured against their original labels. Close ranks may be chance.", "dim")
-    if not all(checker["original"]["rank"] for checker in report.checkers.values()):
+    measured = [checker[labels] for checker in report.checkers.values() for labels in LABEL_SETS]
+    if any(each["n"] and not each["rank"] for each in measured):
         _line("A rank needs rows of both labels, and a score for 90% of them.", "dim")
     if report.finders is None:
         _line("The corrections favour the checkers of audit find. To mark those, add --candidates.", "yellow")

@@ -92,6 +92,7 @@ def apply(
         }
     )
     outcomes = Counter(ruling.outcome for ruling in ruled.values())
+    decided = {(review.row, review.disputed) for review in decisions}
     return Report(
         files={name: str(path) for name, path in files.items()},
         rows=len(rows),
@@ -102,7 +103,7 @@ def apply(
         causes=dict(Counter(causes.values()).most_common()),
         reviewed_once=sum(ruling.reviewers == 1 for ruling in ruled.values()),
         stale=len({review.row for review in decisions} - ruled.keys()),
-        unreviewed=len({_key(each.row) for each in found} - {r.row for r in decisions}) if found else None,
+        unreviewed=sum((_key(each.row), each.row.label) not in decided for each in found) if found else None,
         agreement=list(agreements(current)),
         finders=sorted({name for each in found for name in each.checkers}) if found else None,
         scores=list(map(str, score_files)),
