@@ -116,5 +116,5 @@ class CorpusReader:
 
 def _text_in(row: Any, field: str) -> str:
     value = row.get(field) if isinstance(row, dict) else None
-    parts = value if isinstance(value, list) else [value]
+    parts: list[Any] = value if isinstance(value, list) else [value]
     return " ".join(parts).strip() if all(isinstance(part, str) for part in parts) else ""

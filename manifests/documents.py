@@ -17,7 +17,7 @@ log = logging.getLogger("vcheck")
 _BINARY = re.compile(rb"[\0-\x08]")
 _LIGATURE = re.compile("[\ufb00-\ufb06]")
 _WORD = re.compile(r"[^\W\d_]+(?:-[^\W\d_]+)*")
-_BROKEN_WORD = re.compile(r"\b([^\W\d_]+)-\n([^\W\d_]+)")
+_BROKEN_WORD = re.compile(r"\b([^\W\d_]+)( ?)-\n([^\W\d_]+)")
 _LIST_ITEM = re.compile(r"[•◦▪*-] |\d+[.)] ")
 _FULL_LINE = 0.7
 """Of the page's width. A line this long was ended by the margin, not by its writer."""
@@ -76,7 +76,7 @@ def _pdf_text(data: bytes, name: str) -> str:
 def _mended(printed: str) -> str:
     """Printed lines as paragraphs, with ligatures spelled out and broken words made whole."""
     printed = _LIGATURE.sub(lambda found: unicodedata.normalize("NFKC", found[0]), printed)
-    printed = re.sub("\u00ad\\s*", "", printed).replace("\u2010", "-")
+    printed = re.sub(" ?\u2010", "-", re.sub("\u00ad\\s*", "", printed))
     lines = [" ".join(line.split()) for line in printed.splitlines() if line.strip()]
     width = sorted(map(len, lines))[len(lines) * 9 // 10] if lines else 0
     text = "".join(
@@ -84,7 +84,7 @@ def _mended(printed: str) -> str:
         for line, following in zip(lines, [*lines[1:], ""], strict=False)
     )
     words = Counter(_WORD.findall(_BROKEN_WORD.sub(" ", text).lower()))
-    text = _BROKEN_WORD.sub(lambda found: _rejoined(found[1], found[2], words), text)
+    text = _BROKEN_WORD.sub(lambda found: _rejoined(found, words), text)
     text = re.sub(r"(?<=\w[-\u2013])\n(?!\n)", "", text)
     return "\n\n".join(paragraph.replace("\n", " ") for paragraph in text.strip().split("\n\n"))
 
@@ -95,10 +95,13 @@ def _runs_on(line: str, following: str, width: int) -> bool:
     return len(line) >= _FULL_LINE * width or line.endswith("-") or following[:1].islower()
 
 
-def _rejoined(start: str, end: str, words: Counter[str]) -> str:
+def _rejoined(broken: re.Match[str], words: Counter[str]) -> str:
     """The rest of the document tells "treat-ment" from "low-dose"."""
+    start, gap, end = broken.groups()
     whole, compound = start + end, f"{start}-{end}"
     if words[whole.lower()] != words[compound.lower()]:
         return max(whole, compound, key=lambda word: words[word.lower()])
+    if gap:  # a dash, or a hyphen that the printer set apart
+        return broken[0]
     two_words = words[start.lower()] and words[end.lower()]
     return compound if two_words or (end[0].isupper() and not start.isupper()) else whole

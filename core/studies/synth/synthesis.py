@@ -1,7 +1,7 @@
 """Chains tried in a seeded order, until enough have passed every check."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import islice
 from random import Random
@@ -31,7 +31,7 @@ class Funnel:
     kept: list[Variants] = field(default_factory=list)
     dropped: Counter[Drop] = field(default_factory=Counter)
     unfinished: int = 0
-    _seen: set[str | frozenset[str]] = field(default_factory=set)
+    _seen: set[Collection[str]] = field(default_factory=set)
 
     @property
     def tried(self) -> int:

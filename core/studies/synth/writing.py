@@ -1,6 +1,7 @@
 """The model's part: a chain of facts, a claim that joins them, and an edit that makes it false."""
 
 import re
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import islice
@@ -125,9 +126,12 @@ def edited(claim: str, original: str, replacement: str) -> Edit:
     """The original must stand once in the claim, and not inside a longer word or number."""
     alone = rf"(?<![A-Za-z\d])(?<!\d[.,]){re.escape(original)}(?![A-Za-z\d]|[.,]\d)"
     parts = re.split(alone, claim)
-    length, change = len(words(claim)), abs(len(words(replacement)) - len(words(original)))
-    small = len(words(original)) <= length / 2 and change <= max(2, length / 10)
-    if len(parts) != 2 or not (small and original and replacement) or original.lower() == replacement.lower():
+    length, before, after = len(words(claim)), Counter(words(original)), Counter(words(replacement))
+    small = (before - after).total() <= length / 2 and abs(after.total() - before.total()) <= max(
+        2, length / 10
+    )
+    same = original.lower().rstrip(".") == replacement.lower().rstrip(".")
+    if len(parts) != 2 or same or not (small and before and after):
         raise Dropped(Drop.BAD_EDIT)
     return Edit(original, replacement, replacement.join(parts))
 
