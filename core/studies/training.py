@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Any
 import msgspec
 
 from vcheck import __version__
+from vcheck.clients.chat import ChatChecker
 from vcheck.conversion import manifest_line
 from vcheck.manifests.checker import Verdict
 from vcheck.manifests.errors import ConfigError, InputError
@@ -55,8 +56,8 @@ class Run:
             if folder.record["finished"]:
                 return folder.record
             self._fit_encoder(checker, layers, folder)
-            names = {"before": base, "after": f"nli/{self.out.resolve()}"}
-            records = self.call(lambda bench: _score(bench, names, self.split))
+            names = {"before": base, "after": f"nli/{self.out.resolve()}", "length": "length"}
+            records = self.call(lambda bench: _score(bench, names, self.split.held_out))
             return None if self.bench.unfinished else self._finish(folder, _compared(records))
 
     def causal(
@@ -65,6 +66,8 @@ class Run:
         split, wanted = self.split, list(STYLES) if targets == "both" else [targets]
         if teacher and targets == "direct":
             raise ConfigError("--targets direct needs no reasoning. Leave out --teacher.")
+        if teacher and not isinstance(self.bench.catalogue.build(teacher), ChatChecker):
+            raise ConfigError(f"'{teacher}' cannot write reasoning. Give --teacher a chat model.")
         rows = [*split.train, *split.held_out]
         for row in rows:
             classes_of(row)  # a bad one is heard of before anything is paid for
@@ -208,25 +211,16 @@ class Run:
 
 
 async def _teach(bench: Workbench, teacher: str, rows: Sequence[Row]) -> list[Verdict]:
-    from vcheck.clients.chat import ChatChecker
-
-    if not isinstance(bench.catalogue.build(teacher), ChatChecker):
-        raise ConfigError(f"'{teacher}' cannot write reasoning. Give --teacher a chat model.")
     reasons = bench.catalogue.table(teacher).get("read") in ("zero-shot", "few-shot")
     return await (await bench.checker(teacher if reasons else f"{teacher}:zero-shot")).score(rows)
 
 
-async def _score(bench: Workbench, checkers: dict[str, str], split: Split) -> list[dict[str, Any]]:
-    """Score records. The training rows are the dev split, from which the baseline takes its direction."""
-    asked = [(title, name, "test", split.held_out) for title, name in checkers.items()]
-    asked += [("length", "length", "test", split.held_out), ("length", "length", "dev", split.train)]
+async def _score(bench: Workbench, checkers: dict[str, str], rows: Sequence[Row]) -> list[dict[str, Any]]:
     records = []
-    for title, name, part, rows in asked:
-        desk = await bench.checker(name)
-        for row, verdict in zip(rows, await desk.score(rows), strict=True):
+    for title, name in checkers.items():
+        for row, verdict in zip(rows, await (await bench.checker(name)).score(rows), strict=True):
             named = {key: getattr(row, key) for key in ("id", "dataset", "group", "question_hash", "label")}
-            scored = {"status": verdict.status, "score": verdict.score, "family": desk.checker.family}
-            records.append({"checker": title, "split": part, **named, **scored})
+            records.append({"checker": title, "status": verdict.status, "score": verdict.score, **named})
     return records
 
 
@@ -236,11 +230,13 @@ def _compared(records: list[dict[str, Any]]) -> Report:
 
     from vcheck.stats import analyze
 
-    found = analyze(pd.DataFrame(records), compare="before", split="test").to_dict()
-    changes = {row["dataset"]: row for row in found["comparisons"]}
+    found = analyze(pd.DataFrame(records), compare="before").to_dict()
+    changes = {row["dataset"]: row for row in found["comparisons"] if row["checker"] == "after"}
     datasets = {}
     for name, own in found["checkers"]["after"]["datasets"].items():
         aurocs = {title: each["datasets"][name]["auroc"] for title, each in found["checkers"].items()}
-        change = {key: changes.get(name, {}).get(key) for key in ("delta", "ci", "p_holm")}
+        if (length := aurocs["length"]) is not None:
+            aurocs["length"] = max(length, 1 - length)  # a model can learn it either way round
+        change = {key: changes.get(name, {}).get(key) for key in ("delta", "ci")}
         datasets[name] = {"n": own["n"], **aurocs, **change}
     return {"datasets": datasets, "notes": found["notes"]}

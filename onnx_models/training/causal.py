@@ -10,6 +10,7 @@ from peft import LoraConfig, PeftModel, get_peft_model
 from transformers import AutoModelForCausalLM, AutoTokenizer
 
 from vcheck.manifests.errors import ConfigError
+from vcheck.onnx_models.checkpoint import Checkpoint
 from vcheck.onnx_models.training.loop import choose_device, in_bfloat16, loading, saving
 
 LORA_RANK = 16
@@ -31,13 +32,14 @@ class Student:
         self._mixed = in_bfloat16(self.device)
         # Small updates would vanish in bfloat16, so only frozen weights are kept in it.
         dtype = torch.bfloat16 if self._mixed and not full else torch.float32
+        source = Checkpoint(base).path or base
         with loading(base):
-            self.tokenizer: Any = AutoTokenizer.from_pretrained(base, trust_remote_code=False)
+            self.tokenizer: Any = AutoTokenizer.from_pretrained(source, trust_remote_code=False)
             if not self.tokenizer.chat_template:
                 raise ConfigError(f"{base} has no chat template. Give --base an instruction-tuned model.")
             self.target([{"role": role, "content": "?"} for role in ("system", "user")], "!")
-            self.model: Any = AutoModelForCausalLM.from_pretrained(base, dtype=dtype, trust_remote_code=False)
-            self.model.to(self.device)
+            model: Any = AutoModelForCausalLM.from_pretrained(source, dtype=dtype, trust_remote_code=False)
+            self.model = model.to(self.device)
         self.window: float = getattr(self.model.config, "max_position_embeddings", math.inf)
         if self.device == "cuda" and self.model.supports_gradient_checkpointing:
             self.model.gradient_checkpointing_enable({"use_reentrant": False})

@@ -100,7 +100,7 @@ def fit(
         try:
             accumulate(loss_of, [examples[index] for index in steps[step]])
             if not torch.nn.utils.clip_grad_norm_(trained.values(), 1.0).isfinite():
-                raise ConfigError(f"Training diverged at step {step + 1}. Lower --learning-rate.")
+                raise ConfigError(f"Step {step + 1} diverged. Lower --learning-rate, with a new --out.")
             optimizer.step()
         except torch.OutOfMemoryError:
             raise ConfigError("The GPU ran out of memory. Train a smaller model, or less of it.") from None

@@ -5,7 +5,7 @@ from support.runs import records_in, write_config, write_manifest
 from support.scripted import inside, scripted
 from support.server import reply
 from support.training import dose_rows, kill_midway, tiny_llama, trained
-from vcheck.manifests.errors import ConfigError, InputError
+from vcheck.manifests.errors import ConfigError, InputError, StoreError
 from vcheck.manifests.rows import build_row
 from vcheck.studies.training_rows import chat_of, split_rows
 
@@ -117,3 +117,17 @@ def test_the_teachers_wrong_traces_and_long_rows_are_dropped_and_counted(tmp_pat
     alone = trained(*command, "--out", "alone", "--targets", "direct", "--full")
     assert alone["rows"]["trained"] == len(split.train) - 1
     assert alone["held_out"]["after"]["reasoning_loss"] is None
+
+
+def test_a_full_disk_is_a_plain_error_and_a_rerun_finishes(tmp_path, llama):
+    resource = pytest.importorskip("resource")
+    manifest = write_manifest(tmp_path / "rows.jsonl", dose_rows(12))
+    command = ["causal", manifest, "--base", llama, "--targets", "direct", "--out", "out"]
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (20_000, limits[1]))
+    try:
+        with pytest.raises(StoreError, match="Cannot write in out"):
+            trained(*command)
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    assert trained(*command)["finished"]

@@ -1,11 +1,12 @@
 import numpy as np
 import pytest
 from safetensors.numpy import load_file
-from scipy.special import expit
+from scipy.special import expit, logit
 from sklearn.metrics import roc_auc_score
 
 import vcheck
 from support.runs import records_in, write_config, write_manifest
+from support.tiny_families import tiny_roberta
 from support.tiny_models import tiny_deberta
 from support.training import dose_rows, kill_midway, trained
 from vcheck.manifests.errors import ConfigError
@@ -55,31 +56,31 @@ def test_labels_say_no_more_of_a_claim_than_is_known(tiny, label, sentence_label
     assert bags_of(checker, row) == wanted
 
 
-@pytest.mark.parametrize("labels", [THREE_WAY, ("entailment", "not_entailment")])
-def test_training_sees_the_doubt_of_the_checker_before_and_after_export(tmp_path, labels):
+@pytest.mark.parametrize(
+    ("make", "labels"), [(tiny_deberta, THREE_WAY), (tiny_roberta, ("no", "entailment"))]
+)
+def test_training_sees_the_doubt_of_the_checker_before_and_after_export(tmp_path, make, labels):
     import torch
 
     from vcheck.onnx_models.training.encoder import Encoder, bags_of
 
-    checker = prepared(tiny_deberta(tmp_path / "base", labels=labels), offset=1.5)
+    checker = prepared(make(tmp_path / "base", labels=labels), offset=1.5)
     write_config(tmp_path, base={"type": "nli", "model": "base", "offset": 1.5})
     encoder = Encoder(checker, None, "cpu")
     (bag,) = bags_of(checker, build_row(ANSWER | {"label": 1}, dataset=""))
 
-    def agreed_risks(name):
-        in_onnx = np.delete(scored([ANSWER], name)[0]["sentence_scores"], 1)
-        np.testing.assert_allclose(
-            in_onnx, expit([encoder.doubt(pair).item() for pair in bag.pairs]), atol=1e-4
-        )
+    def agreed_doubts(name):
+        in_onnx = logit(np.delete(scored([ANSWER], name)[0]["sentence_scores"], 1))
+        np.testing.assert_allclose(in_onnx, [encoder.doubt(pair).item() for pair in bag.pairs], atol=1e-3)
         return in_onnx
 
-    before = agreed_risks("base")
+    before = agreed_doubts("base")
     loss = encoder.loss([bag])
-    assert loss.item() == pytest.approx(-np.log(before.max()), abs=1e-4)
+    assert loss.item() == pytest.approx(-np.log(expit(before.max())), abs=1e-4)
     loss.backward()
     torch.optim.SGD(encoder.model.parameters(), lr=0.02).step()
     encoder.save(tmp_path / "tuned")
-    assert agreed_risks("nli/tuned").max() > before.max() + 1e-3
+    assert agreed_doubts("nli/tuned").max() > before.max() + 0.01
 
 
 def test_it_learns_resumes_after_a_kill_and_reports_what_score_gives(tmp_path, tiny):
