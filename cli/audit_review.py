@@ -139,8 +139,9 @@ def _sum_up(queue: "Queue") -> None:
         say("Nothing has been decided yet.")
         return
     for reviewer in queue.reviewers():
-        first, second = ("{:,} of {:,}".format(*queue.progress(reviewer, round)) for round in (1, 2))
-        say(f"{reviewer}: {first} done{f', and {second} in the second round' * (second != '0 of 0')}.")
+        (done, total), (redone, disputed) = queue.progress(reviewer, 1), queue.progress(reviewer, 2)
+        second = f", and {redone:,} of {disputed:,} in the second round" if disputed else ""
+        say(f"{reviewer}: {done:,} of {total:,} done{second}.")
     random = sum(label.drawn == "random" for label in labels)
     unsettled = sum(label.label is None for label in labels)
     say(f"{queue.labels_path} has {counted(len(labels), 'answer')}, {unsettled:,} of them undecided.")

@@ -149,7 +149,11 @@ class Queue:
         """Only the whole groups before the first gap are a random sample, so the others count as picked."""
         everyone, labels = self.reviewers(), []
         drawn: Literal["random", "picked"] = "picked" if self.material.seed is None else "random"
+        ahead = set(self.log.mentioned)
         for group in self.material.groups:
+            if drawn == "picked" and not ahead:
+                break
+            ahead.difference_update(item.key for item in group)
             votes = [self._votes(item, everyone) for item in group]
             if not all(vote or item.given is not None for item, vote in zip(group, votes, strict=True)):
                 drawn = "picked"

@@ -103,7 +103,7 @@ def import_sheet(queue: Queue, name: str, reviewer: str | None = None) -> Import
             try:
                 if isinstance(cells, BadRow):
                     raise cells
-                if not any(cells[column_key(question)] for question in _questions(queue)):
+                if not any(cells.get(column_key(question)) for question in _questions(queue)):
                     blank += 1
                     continue
                 item, decision, mark = _read_row(queue, cells, name_in(cells))
@@ -129,6 +129,7 @@ def import_sheet(queue: Queue, name: str, reviewer: str | None = None) -> Import
 
 
 def _questions(queue: Queue) -> list[str]:
+    """The columns to fill in. The last is optional."""
     return [CORRECT, DEBATABLE, CAUSE, NOTE] if queue.auditing else [LABEL, NOTE]
 
 
@@ -179,7 +180,7 @@ def _csv_bytes(table: list[list[Any]]) -> bytes:
 
 def _rows(queue: Queue, name: str) -> Iterator[tuple[str, dict[str, str] | BadRow]]:
     (source,) = open_sources(name)
-    needed = ["id", "Passages", "Answer", *_questions(queue)]
+    needed = ["id", "Passages", "Answer", *_questions(queue)[:-1]]
     for line, entry in source.entries():
         where = f"{source.name}, {'row' if source.format == 'xlsx' else 'line'} {line}"
         if not source.tabular:
@@ -233,7 +234,7 @@ def _answers(cells: dict[str, str], auditing: bool) -> dict[str, Any]:
         return bool(answer)
 
     said = {question: column_key(cells.get(column_key(question), "")).rstrip(".") for question in _OPTIONS}
-    note = cells["note"].removeprefix("'")
+    note = cells.get("note", "").removeprefix("'")
     if not auditing:
         if re.fullmatch(r"can_?(no|['’])?t_tell|\?", said[LABEL]):
             return {"label": None, "note": note}

@@ -136,7 +136,9 @@ class ReviewLog:
                 self.refresh()
                 yield
         except OSError as error:
-            raise StoreError(f"cannot write {error.filename or self.path}: {error.strerror}.") from None
+            raise StoreError(
+                f"cannot write {self.path}: {error.strerror}. Check the folder's permissions and free space."
+            ) from None
 
     def append(self, entries: Sequence[Entry]) -> None:
         """Returns once the entries are on disk."""
