@@ -7,7 +7,7 @@ class Drop(StrEnum):
     """The names, in lower case, are the report's keys."""
 
     NO_REPLY = "the writer's reply was refused, cut off or malformed"
-    UNGROUNDED = "a quote or a number is not in its passage"
+    UNGROUNDED = "a quote, a fact or a number is not in its passage"
     DEAD_END = "no other document carries the chain on"
     NO_DISTRACTOR = "no related passage can replace the removed one"
     BAD_EDIT = "the contradiction is no small edit of the claim"

@@ -13,7 +13,7 @@ from vcheck.clients.tasks import Task, first_object, object_schema
 from vcheck.engine.desk import Desk
 from vcheck.manifests.sentences import split_sentences
 from vcheck.studies.synth.funnel import Drop, Dropped, Unfinished
-from vcheck.studies.synth.passages import FEWEST_WORDS, Passage, Shelf
+from vcheck.studies.synth.passages import FEWEST_WORDS, Passage, Shelf, content_words
 from vcheck.workbench import Workbench
 
 RETRIEVED = 3
@@ -87,13 +87,14 @@ class Writer:
         known = (tagged("fact", hop.fact) for hop in chain)
         return await self._hop("answer", passages, *known, tagged("question", last.question))
 
-    async def _hop(self, step: str, passages: list[Passage], *more: str) -> Hop:
-        quote, fact, question = await self._write(step, *(tagged("passage", p.text) for p in passages), *more)
+    async def _hop(self, step: str, passages: list[Passage], *lead: str) -> Hop:
+        quote, fact, question = await self._write(step, *lead, *(tagged("passage", p.text) for p in passages))
         if not fact:
             raise Dropped(Drop.DEAD_END)
         for passage in passages:
             if evidence := quoted_sentences(quote, passage.text):
                 _require_numbers(fact, passage.text)
+                _require_most_words(fact, passage.text)
                 return Hop(passage, evidence, fact, question)
         raise Dropped(Drop.UNGROUNDED)
 
@@ -138,6 +139,13 @@ def edited(claim: str, original: str, replacement: str) -> Edit:
 
 def _require_numbers(written: str, source: str) -> None:
     if not set(_NUMBER.findall(written)) <= set(_NUMBER.findall(source)):
+        raise Dropped(Drop.UNGROUNDED)
+
+
+def _require_most_words(fact: str, source: str) -> None:
+    """A weak model may quote one passage and state the fact of another."""
+    said = set(content_words(fact))
+    if len(said.intersection(words(source))) < len(said) / 2:
         raise Dropped(Drop.UNGROUNDED)
 
 

@@ -23,7 +23,7 @@ from vcheck.studies.synth.leaks import baseline_guesses, leak_sentence
 from vcheck.studies.synth.passages import FEWEST_WORDS, PASSAGE_CHARACTERS, shelve
 from vcheck.studies.synth.synthesis import synthesize
 from vcheck.studies.synth.variants import distractor_for
-from vcheck.studies.synth.writing import Hop, edited, quoted_sentences
+from vcheck.studies.synth.writing import Hop, Writer, edited, quoted_sentences
 from vcheck.workbench import Workbench
 
 TWO, ANY = range(2, 3), range(2, 5)
@@ -137,7 +137,8 @@ FAULTS = [
     (Drop.NO_REPLY, altered("fact", quote=None)),
     (Drop.NO_REPLY, altered("claim", claim="Half of a pair: \ud800")),
     (Drop.UNGROUNDED, altered("fact", quote="Nobody ever wrote these words.")),
-    (Drop.UNGROUNDED, altered("answer", fact="The ledger lists 999 carts.")),
+    (Drop.UNGROUNDED, altered("answer", fact="The ledger of year 999 survives.")),
+    (Drop.UNGROUNDED, altered("answer", fact="Fresh bread is sold abroad.")),
     (Drop.UNGROUNDED, altered("claim", claim="The ledger lists 999 carts.")),
     (Drop.DEAD_END, altered("answer", quote="", fact="", question="")),
     (Drop.BAD_EDIT, altered("edit", original="absent words")),
@@ -325,20 +326,34 @@ def test_a_killed_run_resumes_to_the_same_rows(tmp_path, serve, vcheck):
 
 
 @pytest.mark.slow
-def test_a_real_server_keeps_to_every_schema_and_a_rerun_is_free(tmp_path):
-    """The model is too small to write a good claim, so no row need be kept."""
+@pytest.mark.timeout(540)
+def test_a_real_server_keeps_to_every_schema_and_a_rerun_is_free(tmp_path, monkeypatch):
+    """One chain, which the seed starts at the river. The model is too small for it to have to pass."""
+    monkeypatch.setattr("vcheck.studies.synth.synthesis.TRIES_PER_CHAIN", 1)
     texts = [
         "The Orla river flows through the town of Brenn.",
         "The town of Brenn is famous for its blue cheese.",
-        "The blue cheese of Brenn is sold in the town of Kest.",
+        "A blue boat sails on Sundays.",
     ]
-    work = partial(
-        synthesize, shelves=shelved(texts), model="small", checker="small", count=1, hops=TWO, seed=0
-    )
+    (shelf,) = shelved(texts)
+    chain = [Hop(each, text, text, "") for text in texts[:2] for each in shelf.passages if each.text == text]
+
+    async def work(bench):
+        made = await synthesize(bench, [shelf], model="small", checker="small", count=1, hops=TWO, seed=9)
+        # Should the chain have ended early, the last two steps are still put to the server.
+        writer = await Writer.open(bench, "small")
+        claim = await writer.claim(chain)
+        try:
+            await writer.contradiction(claim, chain, chain[0])
+        except Dropped as dropped:
+            assert dropped.reason == Drop.BAD_EDIT
+        return made, claim
+
     with llama_server() as server:
         config = write_config(tmp_path, small=table(server, concurrency=1))
         first, again = (Workbench(config=config, store=tmp_path / "store") for _ in range(2))
-        made = anyio.run(first.run, work)
+        made, claim = anyio.run(first.run, work)
+    assert "Brenn" in claim
     assert all(desk.asked for title, desk in first.desks.items() if title != "small")
-    assert made.funnel.tried and not made.funnel.unfinished and not made.funnel.dropped[Drop.NO_REPLY]
-    assert anyio.run(again.run, work) == made
+    assert made.funnel.tried == 1 and not made.funnel.unfinished and not made.funnel.dropped[Drop.NO_REPLY]
+    assert anyio.run(again.run, work) == (made, claim)
