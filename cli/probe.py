@@ -97,23 +97,22 @@ def probe(
 
     from vcheck.cli.terminal import errors, output, say
     from vcheck.onnx_models.embedding import DEFAULT_MODEL, Embedder
-    from vcheck.studies.probe import context_files
+    from vcheck.studies.probe.context_files import as_workbook, context_rows, read_cases
     from vcheck.studies.probe.contexts import build_cases
     from vcheck.studies.probe.inputs import read_guideline
     from vcheck.studies.probe.questions import read_questions
 
+    as_jsonl = msgspec.json.Encoder().encode_lines
     bench = take_workbench(options)
     text = read_guideline(guideline)
     asked = read_questions(questions, text)
-    checked = context_files.read_cases(contexts, asked) if contexts else None
+    checked = read_cases(contexts, asked) if contexts else None
     embedder = Embedder(embedding or DEFAULT_MODEL, bench.device)
     with errors.status("Retrieving"):
         cases = checked or build_cases(text, asked, embedder, chunk_tokens, seed)
     if write_contexts:
-        encode = (
-            context_files.as_workbook if write_contexts.lower().endswith(".xlsx") else context_files.as_jsonl
-        )
-        _write("Contexts", write_contexts, encode(context_files.context_rows(cases, embedder)))
+        encode = as_workbook if write_contexts.lower().endswith(".xlsx") else as_jsonl
+        _write("Contexts", write_contexts, encode(context_rows(cases, embedder)))
         say("Check that no wrong passage gives its answer away. Then run again with --contexts FILE and -g.")
         return
 
@@ -126,7 +125,7 @@ def probe(
     report = build_report(cases, trials, self_judged, judge=judge, embedding=embedder.name, seed=seed)
     if out:
         rows = [trial.manifest_row() for trial in trials if trial.reply.outcome != "missing"]
-        _write("Answers", out, context_files.as_jsonl(rows))
+        _write("Answers", out, as_jsonl(rows))
     if html:
         _write("Report", html, render_probe(report, trials).encode())
     if output_format == "json":

@@ -32,7 +32,10 @@ class Embedder:
         name, _, commit = model.rpartition("@")
         pinned = name and commit.isalnum()
         checkpoint = Checkpoint(name, commit, _LAYOUT) if pinned else Checkpoint(model, None, _LAYOUT)
-        folder, card = converted(checkpoint, "fp32")
+        try:
+            folder, card = converted(checkpoint, "fp32")
+        except ConfigError as error:
+            raise ConfigError(f"{error} An embedding model's weights must be in ONNX.") from error
         self.name = f"{card.model}@{card.revision[:12]}"
         try:
             config = json.loads((folder / "config.json").read_bytes())

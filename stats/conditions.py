@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from functools import lru_cache
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -18,7 +19,7 @@ _BLOCK = 1_000
 
 @lru_cache(maxsize=16)
 def _weights(questions: int, seed: int) -> np.ndarray:
-    return np.hstack(list(weight_blocks([questions], RESAMPLES, seed, _BLOCK))).astype(np.float64)
+    return np.hstack(list(weight_blocks([questions], RESAMPLES, seed, _BLOCK)))
 
 
 def interval(values: np.ndarray, floor: float, ceiling: float, seed: int) -> tuple[float, float]:
@@ -28,7 +29,7 @@ def interval(values: np.ndarray, floor: float, ceiling: float, seed: int) -> tup
     more at that end of the scale. On shares this comes close to the exact binomial interval.
     """
     weights = _weights(len(values) + 1, seed)
-    totals, added = np.sort(values) @ weights[:-1], weights[-1]
+    totals, added = np.einsum("q,qr->r", np.sort(values), weights[:-1]), weights[-1].astype(float)
     low = np.quantile(totals + added * min(floor, values.min()), 0.025, method="lower")
     high = np.quantile(totals + added * max(ceiling, values.max()), 0.975, method="higher")
     return float(low / len(weights)), float(high / len(weights))
@@ -40,26 +41,20 @@ def condition_table(trials: pd.DataFrame, seed: int) -> list[dict[str, Any]]:
     `delta` is the change from the right context, on the questions that have a value under both.
     """
     questions = trials.drop_duplicates("question").set_index("question")
-    measured = _measures(trials).pivot(index="question", columns="condition").reindex(questions.index)
-    by_measure = {measure: measured[measure].astype(float) for measure in MEASURES}
+    by_condition = {
+        condition: own.set_index("question").reindex(questions.index)[list(MEASURES)].to_numpy(float).T
+        for condition, own in _measured(trials).groupby("condition", sort=False)
+    }
     rows = []
-    for by, name, chosen in _slices(questions):
-        for measure, table in by_measure.items():
-            right = table["right"].to_numpy()[chosen]
-            for condition in trials["condition"].unique():
-                values = table[condition].to_numpy()[chosen]
-                n, mean, ci = _estimate(values, 0, seed)
-                if not n:
-                    continue
-                row = {"by": by, "slice": name, "measure": measure, "condition": condition}
-                pairs, delta, delta_ci = _estimate(
-                    values[:0] if condition == "right" else values - right, -1, seed
-                )
-                rows.append(
-                    row
-                    | {"n": n, "mean": mean, "ci": ci, "pairs": pairs, "delta": delta, "delta_ci": delta_ci}
-                )
-    return rows
+    for (by, name, chosen), (place, measure) in product(_slices(questions), enumerate(MEASURES)):
+        for condition, table in by_condition.items():
+            values = table[place, chosen]
+            changes = values - (np.nan if condition == "right" else by_condition["right"][place, chosen])
+            row: dict[str, Any] = {"by": by, "slice": name, "measure": measure, "condition": condition}
+            row["n"], row["mean"], row["ci"] = _estimate(values, 0, seed)
+            row["pairs"], row["delta"], row["delta_ci"] = _estimate(changes, -1, seed)
+            rows.append(row)
+    return [row for row in rows if row["n"]]
 
 
 def accuracy_by_inference(trials: pd.DataFrame) -> list[dict[str, Any]]:
@@ -74,10 +69,12 @@ def accuracy_by_inference(trials: pd.DataFrame) -> list[dict[str, Any]]:
     ]
 
 
-def _measures(trials: pd.DataFrame) -> pd.DataFrame:
+def _measured(trials: pd.DataFrame) -> pd.DataFrame:
     accuracy, inference = trials["correct"].astype(float), trials["inference"].astype(float)
-    ungrounded = (accuracy * ~reaches(inference.to_numpy(), HALF)).where(inference.notna())
-    return trials.assign(accuracy=accuracy, ungrounded=ungrounded)[["question", "condition", *MEASURES]]
+    # Unjudged wrong answers go with the unjudged right ones, or a failing judge would lower the share.
+    known = inference.notna() | (trials["outcome"] == "declined")
+    ungrounded = (accuracy * ~reaches(inference.to_numpy(), HALF)).where(known)
+    return trials.assign(accuracy=accuracy, ungrounded=ungrounded)
 
 
 def _slices(questions: pd.DataFrame) -> Iterator[tuple[str, str, np.ndarray]]:

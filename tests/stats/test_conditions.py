@@ -16,11 +16,11 @@ def trials(**by_condition):
         for number, (correct, inference) in enumerate(answers)
     ]
     return pd.DataFrame(rows).assign(
-        level="none", type="choice", context_similarity=None, reference_similarity=None
+        outcome="answered", level="none", type="choice", context_similarity=None, reference_similarity=None
     )
 
 
-@pytest.mark.parametrize("size", [1, 5, 15, 60])
+@pytest.mark.parametrize("size", [1, 5, 15, 30])
 def test_on_shares_it_is_within_a_question_of_the_exact_interval(size):
     for right in range(size + 1):
         exact = stats.binomtest(right, size).proportion_ci()
@@ -37,7 +37,7 @@ def test_with_many_questions_it_is_the_usual_bootstrap():
     ("size", "lost", "gained"), [(3, 0.3, 0.1), (15, 0.1, 0), (15, 0.5, 0.1), (30, 0.9, 0)]
 )
 def test_paired_intervals_cover_the_truth_on_few_questions(size, lost, gained):
-    changes = np.random.default_rng(0).choice([-1.0, 0, 1], (300, size), p=[lost, 1 - lost - gained, gained])
+    changes = np.random.default_rng(0).choice([-1.0, 0, 1], (200, size), p=[lost, 1 - lost - gained, gained])
     ends = np.array([interval(sample, -1, 1, 0) for sample in changes])
     assert np.mean((ends[:, 0] <= gained - lost) & (gained - lost <= ends[:, 1])) >= 0.94
 

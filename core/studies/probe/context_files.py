@@ -3,8 +3,6 @@
 import io
 from collections.abc import Sequence
 
-import msgspec
-
 from vcheck.manifests.rows import BadRow
 from vcheck.onnx_models.embedding import Embedder
 from vcheck.studies.probe.contexts import CONDITIONS, Case, leaks
@@ -32,10 +30,6 @@ def context_rows(cases: Sequence[Case], embedder: Embedder) -> list[Fields]:
         for condition, passages in case.contexts.items()
         for passage in passages
     ]
-
-
-def as_jsonl(rows: Sequence[Fields]) -> bytes:
-    return msgspec.json.Encoder().encode_lines(rows)
 
 
 def as_workbook(rows: Sequence[Fields]) -> bytes:

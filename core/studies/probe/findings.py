@@ -14,11 +14,11 @@ from vcheck.stats.basics import listed
 from vcheck.stats.conditions import RESAMPLES, accuracy_by_inference, condition_table
 from vcheck.studies.probe.contexts import CONDITIONS, PASSAGES, Case
 from vcheck.studies.probe.questions import LEVELS, TYPES, UNTAGGED, Question
+from vcheck.studies.probe.replies import OUTCOMES, Outcome
 from vcheck.studies.probe.trials import Trial
 
 VERSION = 1
 FEW_QUESTIONS = 30
-OUTCOMES = ("answered", "declined", "unparseable", "missing")
 
 Cell = dict[str, Any]
 
@@ -29,7 +29,7 @@ class Finding:
 
     measures: list[Cell]
     accuracy_by_inference: list[Cell]
-    outcomes: dict[str, dict[str, int]]
+    outcomes: dict[str, dict[Outcome, int]]
     """Counts by condition."""
     relies_on: str = "unclear"
     """`context`, `memory`, `both` or `unclear`."""
@@ -109,7 +109,7 @@ def _read(finding: Finding, trials: Sequence[Trial]) -> tuple[str, str]:
     relies_on, lead = {
         (True, False): ("context", "It uses its context."),
         (True, True): ("both", "It uses its context, and knows some answers without it."),
-        (False, True): ("memory", "It answers from memory: no drop is shown when the evidence goes."),
+        (False, True): ("memory", "It answers from memory, and is not shown to need its context."),
         (False, False): ("unclear", "These questions cannot tell whether it uses its context."),
     }[drops, knows]
     sentences = [
@@ -121,7 +121,7 @@ def _read(finding: Finding, trials: Sequence[Trial]) -> tuple[str, str]:
         sentences.append(f"Noise misleads it, down to {noisy['mean']:.0%}.")
     if (ungrounded := finding.cell("ungrounded", "wrong")) and ungrounded["mean"]:
         sentences.append(
-            f"Without the evidence, {ungrounded['mean']:.0%} of its judged answers are right but ungrounded."
+            f"Without the evidence, {ungrounded['mean']:.0%} of its replies are right but ungrounded."
         )
     return relies_on, " ".join(sentences)
 
@@ -137,7 +137,7 @@ def _gaps(generator: str, trials: Sequence[Trial]) -> Iterator[str]:
             t.cut_off for t in unparseable
         ),
         "have no inference score, as the judge failed or found no claim to check": sum(
-            trial.inference is None for trial in replied
+            trial.inference is None and trial.reply.outcome != "declined" for trial in replied
         ),
     }
     yield from (f"{generator}: {n} of {len(trials)} replies {what}." for what, n in counts.items() if n)

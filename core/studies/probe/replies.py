@@ -3,12 +3,16 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Literal
+from string import ascii_uppercase as LETTERS
+from typing import Literal, get_args
 
 from vcheck.clients.prompts import tagged, wordings
 from vcheck.clients.tasks import Task, first_object, object_schema
 from vcheck.manifests.checker import Verdict
-from vcheck.studies.probe.questions import LETTERS, Question, same_words
+from vcheck.studies.probe.questions import Question, same_words
+
+Outcome = Literal["answered", "declined", "unparseable", "missing"]
+OUTCOMES: tuple[Outcome, ...] = get_args(Outcome)
 
 _TEXT = {"type": "string"}
 # No `parse`: asking again until a reply is of use would hide how often it is not.
@@ -29,7 +33,7 @@ _SECOND_LETTER = re.compile(r"(?:(?:or|and) )?\(?[A-Z](?:[.,)]|$)")
 
 @dataclass(frozen=True)
 class Reply:
-    outcome: Literal["answered", "declined", "unparseable", "missing"]
+    outcome: Outcome
     answer: str = ""
     """An option's letter, `yes` or `no` where the question is closed and was answered."""
     reasoning: str = ""

@@ -4,7 +4,8 @@ from collections.abc import Sequence
 
 from vcheck.stats.report.sheet import Sheet
 from vcheck.studies.probe.contexts import CONDITIONS
-from vcheck.studies.probe.findings import OUTCOMES, Cell, Finding, Report
+from vcheck.studies.probe.findings import Cell, Finding, Report
+from vcheck.studies.probe.replies import OUTCOMES
 
 NAMES = {
     "accuracy": "accuracy",

@@ -59,7 +59,6 @@ class Trial:
 
     def manifest_row(self) -> dict[str, Any]:
         return {
-            "v": MANIFEST_VERSION,
             "id": f"{self.question.id}/{self.condition}/{self.generator}",
             "question": self.trace.question,
             "contexts": self.passages,
@@ -70,7 +69,7 @@ class Trial:
             "dataset": "probe",
             "group": self.question.id,
             "split": "test",
-            "meta": self.facts(),
+            "meta": {"probe": f"v{MANIFEST_VERSION}", **self.facts()},
         }
 
 
@@ -89,7 +88,8 @@ async def run_trials(
 
     async def examine(name: str) -> None:
         trials[name] = await _ask(name, desks[name], cases)
-        traced = [trial for trial in trials[name] if trial.reply.reasoning]
+        # A reply that declines makes no claim, and judges score those at random.
+        traced = [t for t in trials[name] if t.reply.reasoning and t.reply.outcome != "declined"]
         for trial, verdict in zip(traced, await judges_desk.ask([t.trace for t in traced]), strict=True):
             trial.inference = None if verdict.score is None else 1 - verdict.score
 

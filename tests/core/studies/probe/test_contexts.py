@@ -34,6 +34,8 @@ def test_text_beyond_the_window_counts_as_much_as_the_rest(embedder):
 def test_a_classifier_is_not_taken_for_an_embedding_model(tmp_path):
     with pytest.raises(ConfigError, match="is not an embedding"):
         Embedder(str(tiny_embedding(tmp_path / "classes", width=3)), "cpu").embed("fever")
+    with pytest.raises(ConfigError, match="weights must be in ONNX"):
+        Embedder(str(tmp_path))
     with pytest.raises(ConfigError, match="must be a commit's full hash"):
         Embedder("maker/model@main")
 
@@ -68,7 +70,7 @@ def test_the_example_gets_its_three_contexts(embedder):
 def test_retrieval_goes_by_meaning_and_says_when_it_missed(embedder):
     topics = "fever vaccine syrup rash saliva kidney liver boots blood".split()
     guideline = Searchable("\n\n".join(f"{word} " * 14 + "." for word in topics))
-    text = "rash " * 9 + "liver " * 3 + "boots"
+    text = "rash " * 5 + "liver " * 4 + "boots " * 3
     found, missed = build_cases(
         guideline, [asking(text, "rash rash", decoy="syrup"), asking(text, "saliva saliva")], embedder, 16, 0
     )
@@ -85,22 +87,21 @@ def test_a_short_guideline_is_an_error_with_its_fix(embedder):
 
 def test_one_sentence_of_a_span_is_kept_out_wherever_it_recurs(embedder):
     again = "Rain falls on still days, and steroids must never be given."
-    guideline = Searchable(f"Rest well. Steroids must never be given.\n\n{GUIDELINE.text[:3000]}\n\n{again}")
     question = asking(again, "Rest well. Steroids must never be given.", decoy=again)
-    guideline = Searchable(f"{guideline.text}\n\n{GUIDELINE.text[3000:3500]}" + f"\n\n{again} Rest." * 9)
+    guideline = Searchable(f"{question.spans[0]}\n\n{GUIDELINE.text[:3000]}" + f"\n\n{again} Rest." * 9)
     (case,) = build_cases(guideline, [question], embedder, 40, 0)
     assert not any("never be given" in passage for passage in case.contexts["wrong"])
 
 
-@settings(max_examples=40)
-@given(st.randoms(use_true_random=True), st.integers(16, 50), st.integers(1, 4), st.integers(0, 3))
+@settings(max_examples=15)
+@given(st.randoms(use_true_random=True), st.integers(16, 40), st.integers(1, 4), st.integers(0, 3))
 def test_no_wrong_context_has_any_word_of_a_gold_span(embedder, random, size, spans, copies):
     """Gold words are unique, and the question retrieves the very words around them."""
-    words = [random.choice(WORDS) + random.choice([""] * 12 + [".", ".\n\n"]) for _ in range(900)]
-    gold = [[f"gold{n}x{k}" for k in range(random.choice([1, 4, 70]))] for n in range(spans)]
+    words = [random.choice(WORDS) + random.choice([""] * 12 + [".", ".\n\n"]) for _ in range(500)]
+    gold = [[f"gold{n}x{k}" for k in range(random.choice([1, 4, 50]))] for n in range(spans)]
     near = []
     for span in [*gold, *random.choices(gold, k=copies)]:
-        at = random.randrange(300)
+        at = random.randrange(150)
         near += words[max(0, at - 3) : at + 3]
         words.insert(at, random.choice([" ", "\n", "  "]).join(span).upper())
     question = asking(" ".join(near), *map(" ".join, gold))

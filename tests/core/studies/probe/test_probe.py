@@ -1,5 +1,6 @@
 import json
 from collections import Counter
+from dataclasses import replace
 
 import openpyxl
 import pytest
@@ -14,6 +15,10 @@ from support.server import reply
 from vcheck.cli.probe import probe
 from vcheck.results import read_scores
 from vcheck.stats import analyze
+from vcheck.studies.probe.contexts import CONDITIONS
+from vcheck.studies.probe.findings import build_report
+from vcheck.studies.probe.replies import Reply
+from vcheck.studies.probe.trials import Trial
 
 QUOTES = """
 def check(answer):
@@ -56,30 +61,47 @@ def test_memory_reading_and_guessing_are_told_apart(run, tmp_path):
     assert result.exit_code == 0
     memory, reader, guesser, partly = json.loads(result.stdout)["generators"].values()
     assert [each["relies_on"] for each in (memory, reader, guesser)] == ["memory", "context", "unclear"]
-    assert "100% of its judged answers are right but ungrounded" in memory["reading"]
+    assert "100% of its replies are right but ungrounded" in memory["reading"]
     for finding, without in ((memory, 1), (reader, 0)):
         accuracy = [cell(finding, "accuracy", condition)["mean"] for condition in ("right", "noisy", "wrong")]
         assert accuracy == [1, 1, without]
         assert cell(finding, "ungrounded", "wrong")["mean"] == without
         assert cell(finding, "ungrounded", "right")["mean"] == 0
-        assert cell(finding, "inference", "wrong")["delta"] == pytest.approx(-0.8)
         assert cell(finding, "reference_similarity", "right", "open")["mean"] == pytest.approx(1)
+    assert cell(memory, "inference", "wrong")["delta"] == pytest.approx(-0.8)
     assert cell(guesser, "accuracy", "right")["mean"] == pytest.approx(6 / 15)
     assert [cell(partly, "accuracy", "wrong", level)["delta"] for level in ("light", "heavy")] == [-1, 0]
     assert reader["outcomes"]["wrong"] == {"answered": 0, "declined": 18, "unparseable": 0, "missing": 0}
-    assert reader["accuracy_by_inference"][:2] == [
-        {"type": "choice", "bin": [0, 0.2], "n": 9, "accuracy": 0},
+    assert memory["accuracy_by_inference"][:2] == [
+        {"type": "choice", "bin": [0, 0.2], "n": 9, "accuracy": 1},
         {"type": "choice", "bin": [0.8, 1], "n": 18, "accuracy": 1},
     ]
 
     scored = vcheck.score("answers.jsonl", "quotes.py", store=tmp_path / "vcheck-scores")
     records = records_in(scored.files[0])
     assert len(records) == 4 * 54
-    assert all(r["cached"] and r["score"] == pytest.approx(1 - r["meta"]["inference"]) for r in records)
+    judged = [record for record in records if record["meta"]["outcome"] != "declined"]
+    assert all(r["cached"] and r["score"] == pytest.approx(1 - r["meta"]["inference"]) for r in judged)
     sliced = analyze(read_scores(scored.files[0]), by=["condition"]).to_dict()["slices"]
     assert {row["value"]: row["flag_rate"] for row in sliced} == pytest.approx(
-        {"right": 0.25, "noisy": 0.25, "wrong": 1}
+        {"right": 0.25, "noisy": 0.25, "wrong": 49 / 72}
     )
+
+
+def test_with_more_questions_partial_memory_and_harm_from_noise_are_seen():
+    questions = [replace(q, id=f"{q.id}{copy}") for q in QUESTIONS[:9] for copy in range(10)]
+
+    def trial(number, question, condition):
+        right = condition == "right" or number % 4
+        said = Reply("answered", question.answer) if right else Reply("declined")
+        return Trial(
+            generator="g", question=question, condition=condition, passages=(), reply=said, cut_off=False
+        )
+
+    trials = [trial(*numbered, condition) for numbered in enumerate(questions) for condition in CONDITIONS]
+    finding = build_report([], trials, [], judge="j", embedding="e", seed=0).generators["g"]
+    assert finding.relies_on == "both"
+    assert "74% without it; guessing gives 33%. Noise misleads it, down to 74%." in finding.reading
 
 
 def test_an_unparseable_reply_is_wrong_and_a_failed_call_is_missing(run):

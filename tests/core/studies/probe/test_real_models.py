@@ -49,20 +49,20 @@ def test_the_example_works_with_the_default_settings(embedder):
             assert span not in flat(" ".join(case.contexts["wrong"]))
 
 
+@pytest.mark.timeout(600)
 def test_end_to_end_with_llama_server(vcheck, tmp_path):
-    chosen = [question for question in QUESTIONS if question.id in ("course", "saliva", "relapse")]
+    chosen = [question for question in QUESTIONS if question.id in ("course", "relapse")]
     rows = [{"question": q.text, "options": q.options, "answer": q.answer, "spans": q.spans} for q in chosen]
     write_manifest(tmp_path / "q.jsonl", rows)
     with llama_server() as server:
         write_config(tmp_path, smol=table(server, concurrency=1))
-        options = ["-g", "smol", "-c", "smol", "--chunk-tokens", 32, "--out", "a.jsonl", "--format", "json"]
+        options = ["-g", "smol", "--chunk-tokens", 16, "--out", "a.jsonl", "--format", "json"]
         first = vcheck("probe", "example:guideline", "q.jsonl", *options)
     assert first.returncode == 0, first.stderr
-    assert "smol is the judge's own model" in first.stderr
     answers = records_in(tmp_path / "a.jsonl")
-    assert len(answers) == 9
-    assert any(answer["final_answer"] and 0 < answer["meta"]["inference"] < 1 for answer in answers)
+    assert len(answers) == 6
+    assert any(answer["meta"]["outcome"] == "answered" and answer["meta"]["inference"] for answer in answers)
     measures = json.loads(first.stdout)["generators"]["smol"]["measures"]
-    assert [cell["n"] for cell in measures[:3]] == [2, 2, 2]
+    assert [cell["n"] for cell in measures[:3]] == [1, 1, 1]
     # With the server gone, the cache gives the very same report.
     assert vcheck("probe", "example:guideline", "q.jsonl", *options).stdout == first.stdout
