@@ -17,7 +17,7 @@ study: $(VENV)/.with-core
 test: $(VENV)/.with-test
 	$(BIN)/pytest -n 2 -m "not slow and not live"
 
-test-slow: $(VENV)/.with-test $(VENV)/.with-reference
+test-slow: $(VENV)/.with-test $(VENV)/.with-reference $(VENV)/.with-train
 	$(BIN)/pytest -m slow
 
 # Spends a few cents on each service that has a key here.
@@ -25,7 +25,7 @@ test-live: $(VENV)/.with-test
 	VCHECK_LIVE=1 $(BIN)/pytest -m live
 
 # mypy and import-linter cannot follow setup.cfg's folder mapping, so they get the package as links.
-lint: $(VENV)/.with-test $(VENV)/.with-lint
+lint: $(VENV)/.with-test $(VENV)/.with-lint $(VENV)/.with-reference $(VENV)/.with-train
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	rm -rf $(TREE) && mkdir -p $(TREE)/vcheck

@@ -7,17 +7,21 @@ import sys
 import click
 
 from vcheck import __version__
+from vcheck.cli.audit import audit
 from vcheck.cli.checkers import checkers
 from vcheck.cli.convert import convert
 from vcheck.cli.data import data
 from vcheck.cli.models import models
+from vcheck.cli.probe import probe
 from vcheck.cli.score import score
 from vcheck.cli.stats import stats
+from vcheck.cli.synth import synth
+from vcheck.cli.train import train
 from vcheck.manifests.errors import VcheckError
 
 
 @click.group(
-    commands=[checkers, convert, data, models, score, stats],
+    commands=[audit, checkers, convert, data, models, probe, score, stats, synth, train],
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 @click.version_option(__version__, prog_name="vcheck")

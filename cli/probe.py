@@ -7,7 +7,6 @@ from typing import Any
 import click
 
 from vcheck.cli.calling import calling_options, run_on, take_workbench
-from vcheck.manifests.errors import InputError
 
 
 @click.command(short_help="Test whether a generator uses its context.")
@@ -151,13 +150,10 @@ def _check_outputs(inputs: list[str | None], contexts: str | None, *others: str 
 
 def _write(what: str, name: str, content: bytes) -> None:
     from vcheck.cli.terminal import say
+    from vcheck.manifests.drafts import save
 
     if name == "-":
         sys.stdout.buffer.write(content)
         return
-    try:
-        Path(name).parent.mkdir(parents=True, exist_ok=True)
-        Path(name).write_bytes(content)
-    except OSError as error:
-        raise InputError(f"cannot write {name}: {error.strerror}. Name another place.") from None
+    save(name, content)
     say(f"{what}: {name}")

@@ -63,7 +63,7 @@ def synth(documents: tuple[str, ...], hops: range, report: Path | None, **option
     from vcheck.cli.synth_view import print_outcome
     from vcheck.conversion import manifest_line
     from vcheck.manifests.corpus import CorpusReader
-    from vcheck.manifests.errors import StoreError
+    from vcheck.manifests.drafts import save
     from vcheck.manifests.score_files import stdin_is_redirected
     from vcheck.studies.synth.passages import shelve
     from vcheck.studies.synth.synthesis import synthesize
@@ -77,8 +77,5 @@ def synth(documents: tuple[str, ...], hops: range, report: Path | None, **option
     sys.stdout.buffer.flush()
     print_outcome(made, options["count"], reader.skipped)
     if report:
-        try:
-            report.write_text(json.dumps(made.to_dict(), indent=2, allow_nan=False) + "\n", encoding="utf-8")
-        except OSError as error:
-            raise StoreError(f"cannot write {report}: {error.strerror}. A rerun costs nothing.") from None
+        save(report, json.dumps(made.to_dict(), indent=2, allow_nan=False).encode() + b"\n")
     return 1 if reader.skipped or len(made.funnel.kept) < options["count"] else 0

@@ -1,9 +1,10 @@
 """Checkers and chat models for the commands other than `score`, with its cache, transport and budget."""
 
 import os
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 
@@ -41,7 +42,6 @@ class Workbench:
         self.catalogue = Catalogue(
             *load_config(self.config), device=self.device, concurrency=self.concurrency, budget=self.budget
         )
-        self._store: Store | None = None
 
     async def run(self, work: Callable[["Workbench"], Awaitable[Result]]) -> Result:
         with ExitStack() as self._cleanup:
@@ -69,6 +69,11 @@ class Workbench:
         checker.task = task
         return await self._desk(f"{name} ({task.name})", checker)
 
+    @cached_property
+    def opened_store(self) -> Store:
+        """Made on first use, so that work with no calls leaves nothing behind."""
+        return Store(Path(self.store or default_store()), self._cleanup)
+
     @property
     def spent_usd(self) -> float:
         return sum(desk.tally.spent_usd for desk in self.desks.values())
@@ -81,8 +86,20 @@ class Workbench:
     async def _desk(self, title: str, checker: BaseChecker) -> Desk:
         if title not in self.desks:
             await anyio.to_thread.run_sync(checker.prepare, abandon_on_cancel=True)
-            self._store = self._store or Store(Path(self.store or default_store()), self._cleanup)
             # A new dict, as the display reads the old one from another thread.
-            self.desks = {**self.desks, title: Desk(checker, self._store.cache)}
+            self.desks = {**self.desks, title: Desk(checker, self.opened_store.cache)}
             self._tasks.start_soon(self.desks[title].serve)
         return self.desks[title]
+
+
+async def together(jobs: Sequence[Callable[[], Awaitable[Result]]]) -> list[Result]:
+    """Do the jobs at once. Their results come in order; the first failure ends them all."""
+    results: dict[int, Result] = {}
+
+    async def run(place: int) -> None:
+        results[place] = await jobs[place]()
+
+    async with lane_group(lambda: None) as tasks:
+        for place in range(len(jobs)):
+            tasks.start_soon(run, place)
+    return [results[place] for place in range(len(jobs))]

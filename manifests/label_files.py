@@ -10,6 +10,7 @@ import msgspec
 from vcheck.manifests.cells import column_key
 from vcheck.manifests.containers.container import Container
 from vcheck.manifests.containers.streams import chunks_of
+from vcheck.manifests.drafts import replace_file
 from vcheck.manifests.errors import InputError
 from vcheck.manifests.labels import parse_label
 from vcheck.manifests.rows import BadRow
@@ -43,13 +44,7 @@ def read_labels(path: str | os.PathLike[str]) -> list[Label]:
 
 
 def write_labels(path: Path, labels: Iterable[Label]) -> None:
-    """Replace the file whole, so that a reader never sees half of it."""
-    draft = path.with_name(f".{path.name}.draft")
-    with draft.open("wb") as file:
-        file.writelines(msgspec.json.encode(label) + b"\n" for label in labels)
-        file.flush()
-        os.fsync(file.fileno())
-    draft.replace(path)
+    replace_file(path, b"".join(msgspec.json.encode(label) + b"\n" for label in labels))
 
 
 def _label(entry: Any, container: Container, where: str) -> Label:

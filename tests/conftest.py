@@ -1,3 +1,4 @@
+import logging
 import os
 import re
 import subprocess
@@ -53,6 +54,15 @@ def no_real_service(request, monkeypatch, no_credentials):
         monkeypatch.delenv(name)
     for name, value in no_credentials.items():
         monkeypatch.setenv(name, value)
+
+
+@pytest.fixture(autouse=True)
+def plain_log(monkeypatch):
+    """A command that is run in this process takes over the logger."""
+    log = logging.getLogger("vcheck")
+    monkeypatch.setattr(log, "handlers", [])
+    monkeypatch.setattr(log, "propagate", True)
+    log.setLevel(logging.NOTSET)
 
 
 @pytest.fixture

@@ -9,18 +9,27 @@ from pathlib import Path
 
 CHECKOUT = Path(__file__).parents[1]
 COMES_WITH = {"botocore": "boto3", "requests": "google-auth"}
+EXTRAS = {"training": "train"}
 
 
 def canonical(name):
     return re.sub(r"[-_.]+", "-", name).lower()
 
 
+def requirements(text):
+    return set(map(canonical, re.findall(r"^[\w.-]+", text, re.MULTILINE)))
+
+
+def from_extras(setup, path):
+    """What a file may import beyond the core dependencies."""
+    extra = EXTRAS.get(path.parent.name) or EXTRAS.get(path.name)
+    return requirements(setup["options.extras_require"][extra]) if extra else set()
+
+
 def test_every_imported_package_is_a_declared_dependency():
     setup = configparser.ConfigParser()
     setup.read(CHECKOUT / "setup.cfg")
-    declared = set(
-        map(canonical, re.findall(r"^[\w.-]+", setup["options"]["install_requires"], re.MULTILINE))
-    )
+    declared = requirements(setup["options"]["install_requires"])
     imported = set()
     for folder in ("cli", "core", "clients", "manifests", "onnx_models", "stats"):
         for path in (CHECKOUT / folder).rglob("*.py"):
@@ -29,7 +38,7 @@ def test_every_imported_package_is_a_declared_dependency():
                     names = (
                         [node.module] if isinstance(node, ast.ImportFrom) else [a.name for a in node.names]
                     )
-                    imported.update(name.partition(".")[0] for name in names)
+                    imported.update({name.partition(".")[0] for name in names} - from_extras(setup, path))
     providers = packages_distributions()
     outside = imported - sys.stdlib_module_names - {"vcheck", "_typeshed"}
     assert "aiohttp" in outside

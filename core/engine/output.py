@@ -14,8 +14,9 @@ from vcheck.engine.keys import identity_hash
 from vcheck.engine.lane import Emit, Item
 from vcheck.engine.outlet import Outlet
 from vcheck.engine.records import encode_record
-from vcheck.engine.store import ScoresFile, Store
+from vcheck.engine.store import Store
 from vcheck.manifests.checker import BaseChecker, Verdict
+from vcheck.manifests.drafts import Draft
 from vcheck.manifests.sources import Source
 
 LIBRARIES_THAT_MOVE_SCORES = ("numpy", "onnxruntime", "tokenizers")
@@ -29,7 +30,7 @@ class RunOutput:
         self._store = store
         self._sources = sources
         self._folders = [store.folder(source, name, suffix) for source in sources]
-        self._checkers: list[tuple[BaseChecker, dict[Path, ScoresFile]]] = []
+        self._checkers: list[tuple[BaseChecker, dict[Path, Draft]]] = []
         self._started = _now()
 
     def writer(self, checker: BaseChecker) -> Emit:

@@ -5,13 +5,14 @@ import logging
 import os
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
 
 from filelock import FileLock, Timeout
 
 from vcheck.engine.cache import Cache
+from vcheck.manifests.drafts import Draft, replace_file
 from vcheck.manifests.errors import StoreError
 from vcheck.manifests.rows import short_hash
 from vcheck.manifests.sources import Source
@@ -32,29 +33,6 @@ def file_name(name: str) -> str:
     if len(safe.encode()) <= MAX_NAME_BYTES:
         return safe
     return f"{safe.encode()[: MAX_NAME_BYTES - 17].decode(errors='ignore')}-{short_hash(name.encode())}"
-
-
-class ScoresFile:
-    """A scores file in the making. The old one stays in place until `publish`."""
-
-    def __init__(self, path: Path) -> None:
-        self.path = path
-        self._draft = path.with_name(f".{path.name}.draft")
-        self._file = self._draft.open("wb", 1 << 16)
-        self.write = self._file.write
-
-    def finish(self) -> None:
-        self._file.flush()
-        os.fsync(self._file.fileno())
-        self._file.close()
-
-    def publish(self) -> None:
-        self._draft.replace(self.path)
-
-    def discard(self) -> None:
-        with suppress(OSError):
-            self._file.close()
-        self._draft.unlink(missing_ok=True)
 
 
 class Store:
@@ -82,7 +60,7 @@ class Store:
                 _write_json(folder / "run.json", {"v": STORE_VERSION, "origin": origin, "checkers": {}})
         return folder
 
-    def scores_file(self, folder: Path, checker: str) -> ScoresFile:
+    def scores_file(self, folder: Path, checker: str) -> Draft:
         path = folder / f"{file_name(checker)}.jsonl"
         with self.guard():
             lock = FileLock(self.root / ".locks" / short_hash(f"{folder.name}/{path.name}".lower().encode()))
@@ -92,11 +70,11 @@ class Store:
                 raise StoreError(
                     f"another run is writing {path}. Wait for it to end, or give this one its own --name."
                 ) from None
-            file = ScoresFile(path)
-        self._cleanup.callback(file.discard)
+            file = Draft(path)
+        self._cleanup.callback(file.close)
         return file
 
-    def publish(self, files: Sequence[ScoresFile], runs: Mapping[Path, dict[str, Any]]) -> None:
+    def publish(self, files: Sequence[Draft], runs: Mapping[Path, dict[str, Any]]) -> None:
         """Put the new scores files in place and describe them, by folder, in `run.json`."""
         for file in files:
             file.finish()
@@ -158,10 +136,4 @@ def _read_run(folder: Path) -> dict[str, Any]:
 
 
 def _write_json(path: Path, value: Any) -> None:
-    draft = path.with_name(f".{path.name}.draft")
-    with draft.open("w", encoding="utf-8", newline="\n") as file:
-        json.dump(value, file, indent=2, ensure_ascii=False)
-        file.write("\n")
-        file.flush()
-        os.fsync(file.fileno())
-    draft.replace(path)
+    replace_file(path, json.dumps(value, indent=2, ensure_ascii=False).encode() + b"\n")

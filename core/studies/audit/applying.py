@@ -11,8 +11,8 @@ import pandas as pd
 from msgspec.structs import replace
 
 from vcheck.conversion import manifest_line
-from vcheck.engine.store import ScoresFile
-from vcheck.manifests.errors import ConfigError, InputError, StoreError
+from vcheck.manifests.drafts import save
+from vcheck.manifests.errors import ConfigError, InputError
 from vcheck.manifests.reader import ManifestReader
 from vcheck.manifests.rows import Row
 from vcheck.manifests.score_files import default_store
@@ -85,12 +85,9 @@ def apply(
 
     files = {name: out / f"{source.stem}.{name}.jsonl" for name in ("clear", "gray")}
     _spare([source.path, reviews, candidates, *score_files], files.values())
-    _write(
-        {
-            files["clear"]: [row for place, row in enumerate(revised) if place not in causes],
-            files["gray"]: [revised[place] for place in causes],
-        }
-    )
+    clear = (row for place, row in enumerate(revised) if place not in causes)
+    save(files["clear"], b"".join(map(manifest_line, clear)))
+    save(files["gray"], b"".join(manifest_line(revised[place]) for place in causes))
     outcomes = Counter(ruling.outcome for ruling in ruled.values())
     decided = {(review.row, review.disputed) for review in decisions}
     return Report(
@@ -163,21 +160,3 @@ def _spare(inputs: Iterable[str | Path | None], outputs: Iterable[Path]) -> None
             raise ConfigError(
                 f"{path} is an input, and would be overwritten. Name another folder with --out."
             )
-
-
-def _write(manifests: Mapping[Path, Sequence[Row]]) -> None:
-    drafts: list[ScoresFile] = []
-    try:
-        for path, rows in manifests.items():
-            path.parent.mkdir(parents=True, exist_ok=True)
-            drafts.append(draft := ScoresFile(path))
-            for row in rows:
-                draft.write(manifest_line(row))
-            draft.finish()
-        for draft in drafts:
-            draft.publish()
-    except OSError as error:
-        raise StoreError(f"cannot write {path}: {error.strerror}. Name another folder with --out.") from None
-    finally:
-        for draft in drafts:
-            draft.discard()

@@ -1,14 +1,11 @@
 """`audit find`: checkers dispute labels, and judges may then screen their reasons."""
 
 import logging
-from collections.abc import Awaitable, Callable, Mapping, Sequence
-from contextlib import ExitStack
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
-from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
-import anyio
 from msgspec.structs import replace
 
 from vcheck.catalogue import Catalogue
@@ -17,25 +14,21 @@ from vcheck.engine.desk import Desk
 from vcheck.engine.keys import identity_hash, input_key
 from vcheck.engine.lane import Emit
 from vcheck.engine.output import RunOutput
-from vcheck.engine.store import Store
 from vcheck.manifests.checker import Verdict
 from vcheck.manifests.errors import ConfigError, InputError
 from vcheck.manifests.reader import ManifestReader
 from vcheck.manifests.rows import Row
-from vcheck.manifests.score_files import default_store
 from vcheck.manifests.shapes.imported import PREFIX, ImportedChecker
 from vcheck.manifests.sources import open_sources
 from vcheck.studies.audit.candidates import Candidate
 from vcheck.studies.audit.doubt import Heard, disputed
 from vcheck.studies.audit.screening import Screen
-from vcheck.workbench import Workbench
+from vcheck.workbench import Workbench, together
 
 log = logging.getLogger("vcheck")
 
 FOLDER_SUFFIX = "-audit"
 """Only labelled rows are scored, so the records must not replace those of `vcheck score`."""
-
-Result = TypeVar("Result")
 
 
 @dataclass(kw_only=True)
@@ -117,7 +110,8 @@ def _require_rationales(catalogue: Catalogue, specs: Sequence[str]) -> None:
     for spec in specs:
         table = catalogue.table(spec)
         own_code = catalogue.kind(spec) == "plug-in" if table else not spec.startswith(PREFIX)
-        if not own_code and table.get("read") not in ("zero-shot", "few-shot"):
+        reasons = table.get("read") in ("zero-shot", "few-shot") or table.get("form") == "reasoning"
+        if not (own_code or reasons):
             raise ConfigError(
                 f"{spec} gives no rationale for a judge to grade. Have a chat model reason, as in "
                 "-c NAME:zero-shot, or leave out --judge to list every dissent."
@@ -139,12 +133,11 @@ async def _hear(
             verdicts[_key(row)][checker.name] = verdict
             write((0, row), 0, verdict, key in cached)
 
-    with ExitStack() as cleanup:
-        store = Store(Path(bench.store or default_store()), cleanup)
-        output = RunOutput(store, reader.sources, None, FOLDER_SUFFIX, None)
-        with store.guard():
-            await _together([partial(ask, spec, output.writer(desk.checker)) for spec, desk in desks.items()])
-            output.publish(bench.catalogue.shareable_table, {}, [True])
+    store = bench.opened_store
+    output = RunOutput(store, reader.sources, None, FOLDER_SUFFIX, None)
+    with store.guard():
+        await together([partial(ask, spec, output.writer(desk.checker)) for spec, desk in desks.items()])
+        output.publish(bench.catalogue.shareable_table, {}, [True])
     return [(row, verdicts[_key(row)]) for row in rows]
 
 
@@ -155,7 +148,7 @@ async def _screened(
     cases = [(found.row, dissent) for found in candidates for dissent in found.dissents]
     for name in dict.fromkeys(dissent.checker for _, dissent in cases if not dissent.rationale):
         log.warning("%s dissents without a rationale. Return Verdict(score=..., text=...) from it.", name)
-    grades = await _together([partial(screen.grade, *case) for case in cases])
+    grades = await together([partial(screen.grade, *case) for case in cases])
     graded = list(zip(cases, grades, strict=True))
     passed = {(_key(row), dissent.checker) for (row, dissent), grade in graded if grade == "passed"}
     kept = [
@@ -164,15 +157,3 @@ async def _screened(
         if (dissents := [each for each in found.dissents if (_key(found.row), each.checker) in passed])
     ]
     return kept, {_key(row) for (row, _), grade in graded if grade == "pending"}
-
-
-async def _together(jobs: Sequence[Callable[[], Awaitable[Result]]]) -> list[Result]:
-    results: dict[int, Result] = {}
-
-    async def run(place: int) -> None:
-        results[place] = await jobs[place]()
-
-    async with anyio.create_task_group() as tasks:
-        for place in range(len(jobs)):
-            tasks.start_soon(run, place)
-    return [results[place] for place in range(len(jobs))]

@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import anyio
@@ -14,7 +15,7 @@ from vcheck.onnx_models.embedding import Embedder, unit
 from vcheck.studies.probe.contexts import Case
 from vcheck.studies.probe.questions import Question
 from vcheck.studies.probe.replies import ANSWERING, Reply, prompt, read_reply
-from vcheck.workbench import Workbench
+from vcheck.workbench import Workbench, together
 
 MANIFEST_VERSION = 1
 
@@ -84,22 +85,18 @@ async def run_trials(
     ]
     for name in self_judged:
         logging.getLogger("vcheck").warning("%s is the judge's own model. Name another judge with -c.", name)
-    trials: dict[str, list[Trial]] = {}
 
-    async def examine(name: str) -> None:
-        trials[name] = await _ask(name, desks[name], cases)
+    async def examine(name: str) -> list[Trial]:
+        trials = await _ask(name, desks[name], cases)
         # A reply that declines makes no claim, and judges score those at random.
-        traced = [t for t in trials[name] if t.reply.reasoning and t.reply.outcome != "declined"]
+        traced = [t for t in trials if t.reply.reasoning and t.reply.outcome != "declined"]
         for trial, verdict in zip(traced, await judges_desk.ask([t.trace for t in traced]), strict=True):
             trial.inference = None if verdict.score is None else 1 - verdict.score
+        return trials
 
-    try:
-        async with anyio.create_task_group() as tasks:
-            for name in desks:
-                tasks.start_soon(examine, name)
-    except ExceptionGroup as group:
-        raise group.exceptions[0] from None
-    ordered = [trial for name in desks for trial in trials[name]]
+    ordered = [
+        trial for trials in await together([partial(examine, name) for name in desks]) for trial in trials
+    ]
     await anyio.to_thread.run_sync(_compare_open_answers, ordered, embedder)
     return ordered, self_judged
 

@@ -7,8 +7,6 @@ from itertools import islice
 from random import Random
 from typing import Any
 
-import anyio
-
 from vcheck.engine.desk import Desk
 from vcheck.manifests.rows import Row, short_hash
 from vcheck.studies.synth.funnel import Drop, Dropped, Unfinished
@@ -16,7 +14,7 @@ from vcheck.studies.synth.leaks import Guess, baseline_guesses, leak_sentence
 from vcheck.studies.synth.passages import Passage, Shelf
 from vcheck.studies.synth.variants import Variants, distractor_for, vet
 from vcheck.studies.synth.writing import Writer
-from vcheck.workbench import Workbench
+from vcheck.workbench import Workbench, together
 
 REPORT_VERSION = 1
 TRIES_PER_CHAIN = 10
@@ -138,9 +136,7 @@ class _Maker:
                     break
 
         # No more at once than the model takes, so that a budget buys whole chains.
-        async with anyio.create_task_group() as tasks:
-            for _ in range(self.writer.desks["fact"].checker.concurrency):
-                tasks.start_soon(fill_places)
+        await together([fill_places] * self.writer.desks["fact"].checker.concurrency)
         return [outcomes[group] for group in sorted(outcomes)]
 
     async def _variants(self, start: _Start) -> Variants:

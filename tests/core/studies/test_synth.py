@@ -9,10 +9,10 @@ from hypothesis import strategies as st
 from sklearn.metrics import roc_auc_score
 
 from support.fake_openai import completion, table
-from support.fake_writer import LINK, documents, honest, stated, step_of, true_class
 from support.llama import llama_server
 from support.runs import jsonl, records_in, score_with, start, wait_until, write_config
 from support.scripted import inside, scripted
+from support.scripted_writer import LINK, documents, honest, stated, step_of, true_class
 from support.server import after, reply
 from vcheck.baselines import NovelWordsChecker, words
 from vcheck.manifests.corpus import Document

@@ -1,11 +1,10 @@
-import os
 import re
-import shutil
 from html.parser import HTMLParser
 
 import numpy as np
 import pytest
 
+from support.browser import chromium
 from support.studies import HOSTILE, study
 from vcheck.stats import analyze
 from vcheck.stats.reading import read_result
@@ -13,15 +12,6 @@ from vcheck.stats.report.figures import CHARTS
 from vcheck.stats.report.page import render_html
 from vcheck.stats.report.sheets import sheets
 from vcheck.stats.report.shell import printable
-
-QUIET = [
-    "--disable-gpu",
-    "--disable-quic",
-    "--no-first-run",
-    "--disable-background-networking",
-    "--disable-component-update",
-    "--disable-sync",
-]
 
 
 class Page(HTMLParser):
@@ -100,13 +90,8 @@ def test_awkward_input_gets_a_chart_or_a_reason(records, left_out):
 
 @pytest.fixture(scope="module")
 def browser():
-    chromium = next(filter(None, map(shutil.which, ["chromium", "chromium-browser", "google-chrome"])), None)
-    if chromium is None:
-        (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)("Chromium is not on PATH")
-    from playwright.sync_api import sync_playwright
-
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=chromium, args=QUIET)
+    with chromium() as browser:
+        yield browser
 
 
 @pytest.mark.slow
