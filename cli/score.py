@@ -17,8 +17,8 @@ from vcheck.cli.convert import reading_options
     "checkers",
     multiple=True,
     metavar="CHECKER",
-    help="A checker's name, FILE.py:FUNCTION, or import:NAME for a score in the file. Repeatable.  "
-    "[default: nli, length, novel-words]",
+    help="A checker's name, FILE.py:FUNCTION, a saved FILE.json, or import:NAME for a score in the file. "
+    "Repeatable.  [default: nli, length, novel-words]",
 )
 @click.option("--name", metavar="NAME", help="The folder in the store.  [default: the manifest's stem]")
 @click.option("--limit", type=click.IntRange(1), metavar="N", help="Score the first N rows of each manifest.")

@@ -14,7 +14,7 @@ from vcheck.cli.terminal import errors, plain, say
 from vcheck.engine.tally import Tally
 
 if TYPE_CHECKING:
-    from vcheck.engine.desk import Desk
+    from vcheck.engine.desk import LaneDesk
     from vcheck.workbench import Workbench
 
 REFRESHES_PER_SECOND = 4
@@ -38,7 +38,7 @@ def bar(total: int | None, done: int) -> ProgressBar:
     return ProgressBar(total, done, width=max(4, min(30, errors.width - 70)))
 
 
-def desk_progress(desks: Mapping[str, "Desk"]) -> Table | str:
+def desk_progress(desks: Mapping[str, "LaneDesk"]) -> Table | str:
     table = checker_table("", "done", "cached", "errors", "spent")
     for title, desk in desks.items():
         if desk.asked:

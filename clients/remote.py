@@ -8,7 +8,7 @@ import msgspec
 from vcheck.clients.caller import Caller
 from vcheck.clients.service import Request, Service
 from vcheck.clients.transport import Transport
-from vcheck.manifests.checker import Answer, BaseChecker, Verdict
+from vcheck.manifests.checker import Answer, BaseChecker, Verdict, totals
 from vcheck.manifests.errors import CheckerUnavailable
 
 DEFAULT_CONCURRENCY = 16
@@ -91,15 +91,10 @@ class RemoteChecker(BaseChecker):
 
 
 def _with_totals(verdict: Verdict, parts: Sequence[Verdict]) -> Verdict:
-    """The requests of one answer go one after another, so their latencies add up like their costs."""
     last = parts[-1]
     if verdict is last and len(parts) == 1:
         return verdict
-    totals = {}
-    for name in ("latency_ms", "cost_usd", "input_tokens", "output_tokens"):
-        values = [getattr(part, name) for part in parts]
-        totals[name] = None if None in values else sum(values)
     raw = f"[{','.join(part.raw or 'null' for part in parts)}]"
     return msgspec.structs.replace(
-        verdict, **totals, model=last.model, provider=last.provider, in_flight=last.in_flight, raw=raw
+        verdict, **totals(parts), model=last.model, provider=last.provider, in_flight=last.in_flight, raw=raw
     )

@@ -3,7 +3,7 @@
 import math
 import re
 from collections.abc import Callable, Mapping, Sequence
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -11,6 +11,7 @@ import msgspec
 
 from vcheck.config import Config, parse_settings
 from vcheck.custom import adopt, load_from_file
+from vcheck.engine.combined import leaves
 from vcheck.entries import built_in
 from vcheck.manifests.checker import BaseChecker, Checker
 from vcheck.manifests.errors import ConfigError, suggestion
@@ -57,6 +58,7 @@ class Catalogue:
         self._budget = budget
         self.transport: Transport | None = None
         """Made when the first remote checker is."""
+        self._shared: dict[str, BaseChecker | None] = {}
         # A slip in a table is reported now, not on the night that table is first used.
         for name in config.checkers:
             self._settings(name)
@@ -120,22 +122,37 @@ class Catalogue:
     def build_all(self, specs: Sequence[CheckerSpec]) -> list[BaseChecker]:
         """The checkers asked for, or else the configured default ones."""
         specs = specs or self._config.default
-        checkers = [self.build(spec) for position, spec in enumerate(specs) if spec not in specs[:position]]
+        checkers = [self.shared(spec) for position, spec in enumerate(specs) if spec not in specs[:position]]
         if not checkers:
             raise ConfigError(f"`default` in {self._config_file} is empty. Name a checker there or with -c.")
-        names = [checker.name.casefold() for checker in checkers]
+        names = [checker.name.casefold() for checker in dict.fromkeys([*checkers, *leaves(checkers)])]
         if clash := next((name for name in names if names.count(name) > 1), None):
             raise ConfigError(f"two checkers are both called '{clash}'. Rename one.")
         return checkers
+
+    def shared(self, spec: CheckerSpec) -> BaseChecker:
+        """The one checker of this name, however many saved checkers have it as a member."""
+        if not isinstance(spec, str):
+            return self.build(spec)
+        if spec not in self._shared:
+            self._shared[spec] = None
+            self._shared[spec] = self.build(spec)
+        if (checker := self._shared[spec]) is None:
+            raise ConfigError(f"{spec} is a member of itself. Save each checker under a name of its own.")
+        return checker
 
     def build(self, spec: CheckerSpec) -> BaseChecker:
         if not isinstance(spec, str):
             return adopt(spec, concurrency=self._concurrency)
         if spec.startswith(imported.PREFIX):
             return imported.ImportedChecker.from_spec(spec)
+        # A file named in the configuration lies beside it; one named on the command line does not.
+        folder = self._config_file.parent if spec in self._config.default else Path()
+        if spec not in self._config.checkers and spec.endswith(".json"):
+            from vcheck.decisions.saved import SavedChecker
+
+            return SavedChecker(folder / spec, partial(self._member, (folder / spec).parent))
         if spec not in self._config.checkers and (match := re.fullmatch(r"(.+\.py)(?::(\w+))?", spec)):
-            # A file named in the configuration lies beside it; one named on the command line does not.
-            folder = self._config_file.parent if spec in self._config.default else Path()
             return load_from_file(folder / match[1], match[2] or "check", concurrency=self._concurrency)
         if not self.table(spec):
             known = [*self.names, *(f"{prefix}/MODEL" for prefix in self.prefixes)]
@@ -145,6 +162,11 @@ class Catalogue:
         checker.datasets, checker.variant_of = common.datasets, common.variant_of
         checker.kind = self.kind(spec)
         return checker
+
+    def _member(self, folder: Path, spec: str) -> BaseChecker:
+        """A member that is a file is looked for beside the saved checker, then in the working directory."""
+        file = re.match(r".+\.(py|json)(?=:|$)", spec)
+        return self.shared(str(folder / spec) if file and (folder / file[0]).exists() else spec)
 
     def _construct(self, name: str, type_name: str, settings: Any) -> BaseChecker:
         known = built_in().types.get(type_name)

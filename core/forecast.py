@@ -68,7 +68,7 @@ class _Estimate:
         texts = [
             row.text
             for _, row in items
-            if is_meant_for(self._checker, row) and not verdict_without_call(self._checker, row.text)
+            if is_meant_for(self._checker, row) and not verdict_without_call(self._checker, row)
         ]
         keys = [input_key(self._checker, text) for text in texts]
         first = [self._seen.add(hash(key)) for key in keys]

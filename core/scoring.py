@@ -1,5 +1,6 @@
 """A scoring run, from the user's arguments to the files in the store."""
 
+import logging
 import os
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack, closing, nullcontext
@@ -7,16 +8,16 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-import anyio
-
 from vcheck.catalogue import Catalogue, CheckerSpec
 from vcheck.config import load_config
 from vcheck.engine import timing
 from vcheck.engine.cache import Cache
+from vcheck.engine.combined import Combined, leaves
+from vcheck.engine.desk import DeskLane, LaneDesk, desk_for
 from vcheck.engine.keys import identity_hash
 from vcheck.engine.lane import Lane
 from vcheck.engine.output import RunOutput
-from vcheck.engine.runner import run_lanes
+from vcheck.engine.runner import prepare, run_lanes
 from vcheck.engine.store import CACHE_FILE, Store, origin_of
 from vcheck.engine.tally import Tally
 from vcheck.manifests.checker import BaseChecker
@@ -30,6 +31,8 @@ if TYPE_CHECKING:
     import pandas as pd
 
     from vcheck.forecast import Forecast
+
+log = logging.getLogger("vcheck")
 
 SHARED_OPTIONS = ("limit", "keep", "map", "label_means", "repeat", "concurrency", "timing")
 
@@ -99,7 +102,10 @@ class Scoring:
             *load_config(self.config), device=self.device, concurrency=self.concurrency, budget=self.budget
         )
         self._checkers = self._catalogue.build_all(self.checkers)
-        imports = [checker for checker in self._checkers if isinstance(checker, ImportedChecker)]
+        self._callers = leaves(self._checkers)
+        if self.timing and self._callers != self._checkers:
+            raise ConfigError("a saved checker makes no call of its own. Time its members instead.")
+        imports = [checker for checker in self._callers if isinstance(checker, ImportedChecker)]
         self.reader = ManifestReader(
             sources,
             keep=self.keep,
@@ -108,30 +114,39 @@ class Scoring:
             label_means=self.label_means,
             imports=imports or None,
         )
-        names = [checker.name for checker in self._checkers]
+        names = [checker.name for checker in (*self._checkers, *self._callers)]
         if stranger := next((name for name in self.refresh if name not in names), None):
             raise ConfigError(
                 f"cannot refresh '{stranger}', which is not in this run. {suggestion(stranger, names)}"
             )
+        named = [checker for checker in self._checkers if checker.name in self.refresh]
+        self._refreshed = {*self.refresh, *(checker.name for checker in leaves(named))}
 
     async def run(self, *, stream_to: int | None = None, on_start: Callable[[], None] = lambda: None) -> Run:
         """Score everything. `stream_to` is a file descriptor that gets each record as well."""
-        # Free ones last: a missing key should be heard of before a model is downloaded, not after.
-        for checker in sorted(self._checkers, key=lambda checker: checker.free):
-            await anyio.to_thread.run_sync(checker.prepare, abandon_on_cancel=True)
+        await prepare(self._checkers)
         with ExitStack() as cleanup:
             store = Store(self._root, cleanup)
             output = RunOutput(store, self.reader.sources, self.name, self._suffix, stream_to)
-            lanes = [self._lane(checker, store.cache, output) for checker in self._as_run()]
+            lanes, desks = self._lanes(store.cache, output)
+            calling: list[Lane | LaneDesk] = [*(lane for lane in lanes if isinstance(lane, Lane)), *desks]
             self.tallies = {lane.checker.name: lane.tally for lane in lanes}
             on_start()
             try:
                 with store.guard():
-                    await run_lanes(self.reader, lanes, store.root, output.outlet, self._catalogue.transport)
+                    await run_lanes(
+                        self.reader,
+                        lanes,
+                        desks,
+                        self.repeat,
+                        store.root,
+                        output.outlet,
+                        self._catalogue.transport,
+                    )
                     options = {name: getattr(self, name) for name in SHARED_OPTIONS}
                     used = [bool(progress.good) for progress in self.reader.progress]
                     files = output.publish(self._catalogue.shareable_table, options, used)
-                    for lane in lanes:
+                    for lane in calling:
                         if not lane.tally.unfinished:
                             store.cache.set_refresh_cutoff(self._scope(lane.checker), 0)
                     self.store_spend = store.cache.total_spend()
@@ -142,16 +157,18 @@ class Scoring:
             rows=self.reader.rows,
             bad_rows=self.reader.bad_rows,
             unfinished=sum(tally.unfinished for tally in self.tallies.values()),
-            spent_usd=sum(tally.spent_usd for tally in self.tallies.values()),
+            spent_usd=sum(lane.tally.spent_usd for lane in calling),
         )
 
     def dry_run(self) -> list["Forecast"]:
         """What `run` would take. It needs no key, and writes nothing."""
         from vcheck.forecast import forecast
 
-        for checker in self._checkers:
+        for checker in self._callers:
             checker.plan()
-        checkers = self._as_run()
+        if self._callers != self._checkers:
+            log.info("Each member of a saved checker is counted on every answer. A cascade takes less.")
+        checkers = leaves(self._as_run())
         path = self._root / CACHE_FILE
         with closing(Cache(path)) if path.exists() else nullcontext() as cache:
             since = {checker.name: self._cutoff(checker, cache) if cache else 0 for checker in checkers}
@@ -160,14 +177,25 @@ class Scoring:
     def _as_run(self) -> list[BaseChecker]:
         return timing.one_at_a_time(self._checkers) if self.timing else self._checkers
 
-    def _lane(self, checker: BaseChecker, cache: Cache, output: RunOutput) -> Lane:
-        write = output.writer(checker)
-        if since := self._cutoff(checker, cache):
-            cache.set_refresh_cutoff(self._scope(checker), since)
-        return Lane(checker, cache, write, since, self.repeat)
+    def _lanes(self, cache: Cache, output: RunOutput) -> tuple[list[Lane | DeskLane], list[LaneDesk]]:
+        """A member has one desk, which serves it under its own name too, so that nothing is paid twice."""
+        checkers = self._as_run()
+        since = {checker.name: self._cutoff(checker, cache) for checker in leaves(checkers)}
+        members = leaves(checker for checker in checkers if isinstance(checker, Combined))
+        desks = {member.name: LaneDesk(member, cache, since[member.name]) for member in members}
+        lanes: list[Lane | DeskLane] = [
+            DeskLane(desk_for(checker, lambda member: desks[member.name]), output.writer(checker))
+            if isinstance(checker, Combined) or checker.name in desks
+            else Lane(checker, cache, output.writer(checker), since[checker.name])
+            for checker in checkers
+        ]
+        for checker in leaves(checkers):
+            if since[checker.name]:
+                cache.set_refresh_cutoff(self._scope(checker), since[checker.name])
+        return lanes, list(desks.values())
 
     def _cutoff(self, checker: BaseChecker, cache: Cache) -> float:
-        return cache.refresh_cutoff(self._scope(checker), requested=checker.name in self.refresh)
+        return cache.refresh_cutoff(self._scope(checker), requested=checker.name in self._refreshed)
 
     def _scope(self, checker: BaseChecker) -> str:
         """A refresh is of these manifests alone: it ages no verdict for the others in the store."""

@@ -8,12 +8,10 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 
-import anyio
-
 from vcheck.catalogue import Catalogue, CheckerSpec
 from vcheck.config import load_config
-from vcheck.engine.desk import Desk
-from vcheck.engine.runner import lane_group
+from vcheck.engine.desk import Desk, LaneDesk, desk_for
+from vcheck.engine.runner import lane_group, prepare
 from vcheck.engine.store import Store
 from vcheck.manifests.checker import BaseChecker
 from vcheck.manifests.errors import ConfigError
@@ -35,7 +33,7 @@ class Workbench:
     concurrency: int | None = None
     device: str = "auto"
 
-    desks: dict[str, Desk] = field(default_factory=dict, init=False)
+    desks: dict[str, LaneDesk] = field(default_factory=dict, init=False)
     """By checker, and by model and task."""
 
     def __post_init__(self) -> None:
@@ -53,8 +51,10 @@ class Workbench:
                         desk.close()
 
     async def checker(self, spec: CheckerSpec) -> Desk:
-        checker = self.catalogue.build(spec)
-        return await self._desk(checker.name, checker)
+        checker = self.catalogue.shared(spec)
+        if checker.name not in self.desks:
+            await prepare([checker])
+        return desk_for(checker, self._lane_desk)
 
     async def model(self, name: str, task: "Task") -> Desk:
         """A chat checker's model, to `complete` prompts."""
@@ -67,7 +67,8 @@ class Workbench:
                 "`vcheck checkers`, or one such as openai/MODEL or ollama/MODEL."
             )
         checker.task = task
-        return await self._desk(f"{name} ({task.name})", checker)
+        await prepare([checker])
+        return self._lane_desk(checker, f"{name} ({task.name})")
 
     @cached_property
     def opened_store(self) -> Store:
@@ -83,11 +84,10 @@ class Workbench:
         """Calls that failed or found no budget. A rerun tries them again."""
         return sum(desk.tally.unfinished for desk in self.desks.values())
 
-    async def _desk(self, title: str, checker: BaseChecker) -> Desk:
-        if title not in self.desks:
-            await anyio.to_thread.run_sync(checker.prepare, abandon_on_cancel=True)
+    def _lane_desk(self, checker: BaseChecker, title: str = "") -> LaneDesk:
+        if (title := title or checker.name) not in self.desks:
             # A new dict, as the display reads the old one from another thread.
-            self.desks = {**self.desks, title: Desk(checker, self.opened_store.cache)}
+            self.desks = {**self.desks, title: LaneDesk(checker, self.opened_store.cache)}
             self._tasks.start_soon(self.desks[title].serve)
         return self.desks[title]
 

@@ -60,6 +60,15 @@ class Verdict(msgspec.Struct, kw_only=True, omit_defaults=True, gc=False):
         return self.status not in ("error", "skipped")
 
 
+def totals(parts: Sequence[Verdict]) -> dict[str, Any]:
+    """The latency, cost and tokens of verdicts got one after another. One unknown makes its sum unknown."""
+    figures = {
+        name: [getattr(part, name) for part in parts]
+        for name in ("latency_ms", "cost_usd", "input_tokens", "output_tokens")
+    }
+    return {name: None if None in values else sum(values) for name, values in figures.items()}
+
+
 @runtime_checkable
 class Checker(Protocol):
     """Anything that turns answers into verdicts. It may also have the attributes of `BaseChecker`."""

@@ -7,6 +7,7 @@ import msgspec
 from vcheck.manifests.checker import Answer, BaseChecker, Verdict
 from vcheck.manifests.refusals import only_declines
 from vcheck.manifests.rows import Row, short_hash
+from vcheck.manifests.shapes.imported import ImportedChecker
 
 
 def identity_hash(checker: BaseChecker) -> str:
@@ -24,7 +25,7 @@ def is_meant_for(checker: BaseChecker, row: Row) -> bool:
     return checker.datasets is None or row.dataset in checker.datasets
 
 
-def lack_of_text(text: Answer) -> Verdict | None:
+def _lack_of_text(text: Answer) -> Verdict | None:
     if not text.answer or text.answer.isspace():
         return Verdict(status="empty", error="the answer is empty")
     if all(not context or context.isspace() for context in text.contexts):
@@ -32,10 +33,12 @@ def lack_of_text(text: Answer) -> Verdict | None:
     return None
 
 
-def verdict_without_call(checker: BaseChecker, text: Answer) -> Verdict | None:
-    """A baseline only counts words, so it has as much to say of a refusal as of any answer."""
-    if lack := lack_of_text(text):
+def verdict_without_call(checker: BaseChecker, row: Row) -> Verdict | None:
+    if lack := _lack_of_text(row.text):
         return lack
-    if checker.family != "baseline" and only_declines(text.answer):
+    if isinstance(checker, ImportedChecker):
+        return checker.verdict(row)
+    # A baseline only counts words, so it has as much to say of a refusal as of any answer.
+    if checker.family != "baseline" and only_declines(row.text.answer):
         return Verdict(status="no_score", error="the answer only declines to answer", cost_usd=0.0)
     return None

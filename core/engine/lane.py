@@ -10,12 +10,11 @@ import msgspec
 from anyio.streams.memory import MemoryObjectReceiveStream
 
 from vcheck.engine.cache import Cache
-from vcheck.engine.keys import identity_hash, input_key, is_meant_for, lack_of_text, verdict_without_call
+from vcheck.engine.keys import identity_hash, input_key, verdict_without_call
 from vcheck.engine.tally import Tally
 from vcheck.manifests.checker import Answer, BaseChecker, Verdict
 from vcheck.manifests.errors import CheckerStopped
 from vcheck.manifests.rows import Row
-from vcheck.manifests.shapes.imported import ImportedChecker
 
 log = logging.getLogger("vcheck")
 
@@ -26,6 +25,9 @@ Item = tuple[int, Row]
 """A row, with the position of its manifest."""
 Job = tuple[bytes, int]
 """An input's key and a repeat number."""
+Batch = tuple[list[Item], Sequence[int]]
+"""Rows, and the repeat numbers wanted of each."""
+NextBatch = Callable[[], Awaitable[Batch | None]]
 Emit = Callable[[Item, int, Verdict, bool], None]
 """Takes a row, a repeat number, the verdict, and whether that came from the cache."""
 
@@ -33,34 +35,26 @@ Emit = Callable[[Item, int, Verdict, bool], None]
 class Lane:
     """Verdicts cached before `since` are scored again."""
 
-    def __init__(
-        self,
-        checker: BaseChecker,
-        cache: Cache,
-        emit: Emit,
-        since: float,
-        repeats: int,
-    ) -> None:
+    def __init__(self, checker: BaseChecker, cache: Cache, emit: Emit, since: float) -> None:
         self.checker = checker
         self.tally = Tally()
         self._hash = identity_hash(checker)
         self._cache = cache
         self._emit = emit
         self._since = since
-        self._repeats = repeats
         self._waiting: dict[Job, list[Item]] = {}
         self._held = 0
         self._reported_exception = False
 
-    async def run(self, next_rows: Callable[[], Awaitable[list[Item]]]) -> None:
+    async def run(self, next_batch: NextBatch) -> None:
         workers, size = self.checker.concurrency, self.checker.batch_size
         send, receive = anyio.create_memory_object_stream[list[Job]](workers)
         async with anyio.create_task_group() as group, send:
             with receive:
                 for _ in range(workers):
                     group.start_soon(self._work, receive.clone())
-            while items := await next_rows():
-                jobs = self._settle_known(items)
+            while batch := await next_batch():
+                jobs = self._settle_known(*batch)
                 for start in range(0, len(jobs), size):
                     try:  # `send` would let only one batch through per turn of the event loop
                         send.send_nowait(jobs[start : start + size])
@@ -68,27 +62,18 @@ class Lane:
                         await send.send(jobs[start : start + size])
                 while self._held > MAX_HELD_ROWS + 2 * workers * size:
                     await anyio.sleep(0.01)
-        if self.tally.passed_over and not self.tally.done:
-            log.warning("%s scored nothing: no row is of a data set in its `datasets`.", self.checker.name)
 
-    def _settle_known(self, rows: list[Item]) -> list[Job]:
+    def _settle_known(self, items: list[Item], repeats: Sequence[int]) -> list[Job]:
         """Record what needs no call, and return the jobs that do.
 
         Nothing here awaits, so no verdict can pass from `_waiting` to the cache unseen.
         """
-        if isinstance(self.checker, ImportedChecker):
-            for item in rows:
-                verdict = lack_of_text(item[1].text) or self.checker.verdict(item[1])
-                self._record(item, 0, verdict, cached=False)
-            return []
-        items = [item for item in rows if is_meant_for(self.checker, item[1])]
-        self.tally.passed_over += len(rows) - len(items)
         keys = [input_key(self.checker, row.text) for _, row in items]
         jobs = []
-        for repeat in range(self._repeats):
+        for repeat in repeats:
             known = self._cache.find(self._hash, keys, repeat, self._since)
             for key, item in zip(keys, items, strict=True):
-                if plain := verdict_without_call(self.checker, item[1].text):
+                if plain := verdict_without_call(self.checker, item[1]):
                     self._record(item, repeat, plain, cached=False)
                 elif key in known:
                     self._record(item, repeat, known[key], cached=True)
@@ -151,12 +136,7 @@ class Lane:
 
     def _record(self, item: Item, repeat: int, verdict: Verdict, *, cached: bool) -> None:
         self._emit(item, repeat, verdict, cached)
-        self.tally.statuses[verdict.status] += 1
-        self.tally.cached += cached
-        if verdict.score is not None and self.checker.family != "baseline":
-            self.tally.highest_score = max(self.tally.highest_score or 0.0, verdict.score)
-        if verdict.status == "error" and not self.tally.stopped:
-            self.tally.errors[verdict.error or "no reason given"] += 1
+        self.tally.count(verdict, cached, self.checker)
 
 
 def _failed(reason: str, answers: Sequence[Answer]) -> list[Verdict]:

@@ -3,6 +3,7 @@
 from collections import Counter
 from dataclasses import dataclass, field
 
+from vcheck.manifests.checker import BaseChecker, Verdict
 from vcheck.manifests.errors import CheckerStopped
 
 
@@ -20,6 +21,14 @@ class Tally:
     """None for a baseline, whose scores say too little to fail a build on."""
     errors: Counter[str] = field(default_factory=Counter)
     stopped: CheckerStopped | None = None
+
+    def count(self, verdict: Verdict, cached: bool, checker: BaseChecker) -> None:
+        self.statuses[verdict.status] += 1
+        self.cached += cached
+        if verdict.score is not None and checker.family != "baseline":
+            self.highest_score = max(self.highest_score or 0.0, verdict.score)
+        if verdict.status == "error" and not self.stopped:
+            self.errors[verdict.error or "no reason given"] += 1
 
     @property
     def done(self) -> int:

@@ -20,7 +20,7 @@ _NUMBER = r"(-?\d+(?:\.\d+)?)"
 _SPEC = re.compile(rf"import:([^:]+)(?::high=(faithful|hallucinated))?(?::{_NUMBER}\.\.{_NUMBER})?")
 
 
-@dataclass
+@dataclass(eq=False)
 class ImportedChecker(BaseChecker):
     """Its verdicts come with the rows, so they are neither asked for nor cached."""
 

@@ -10,8 +10,9 @@ from msgspec.structs import replace
 
 from vcheck.catalogue import Catalogue
 from vcheck.config import load_config
+from vcheck.engine.combined import leaves
 from vcheck.engine.desk import Desk
-from vcheck.engine.keys import identity_hash, input_key
+from vcheck.engine.keys import is_meant_for
 from vcheck.engine.lane import Emit
 from vcheck.engine.output import RunOutput
 from vcheck.manifests.checker import Verdict
@@ -52,7 +53,9 @@ async def find(
 ) -> Findings:
     """`reading` is for the `ManifestReader`."""
     specs = list(dict.fromkeys(specs)) or _default_checkers(bench)
-    imports = [ImportedChecker.from_spec(spec) for spec in specs if spec.startswith(PREFIX)]
+    imports = [
+        each for each in leaves(map(bench.catalogue.shared, specs)) if isinstance(each, ImportedChecker)
+    ]
     reader = ManifestReader(open_sources(manifest), imports=imports, **reading)
     rows = [row for _, row in reader if row.label is not None]
     if not rows:
@@ -125,13 +128,13 @@ async def _hear(
     verdicts: dict[tuple[str, str], dict[str, Verdict]] = {_key(row): {} for row in rows}
 
     async def ask(spec: str, write: Emit) -> None:
-        checker, datasets = desks[spec].checker, bench.catalogue.table(spec).get("datasets")
-        own = [row for row in rows if datasets is None or row.dataset in datasets]
-        keys = [input_key(checker, row.text) for row in own]
-        cached = set(store.cache.find(identity_hash(checker), keys, 0, 0))
-        for row, key, verdict in zip(own, keys, await desks[spec].score(own), strict=True):
-            verdicts[_key(row)][checker.name] = verdict
-            write((0, row), 0, verdict, key in cached)
+        desk = desks[spec]
+        own = [row for row in rows if is_meant_for(desk.checker, row)]
+        for row, (verdict, cached) in zip(own, await desk.results(own), strict=True):
+            if desk.stopped and not verdict.final:
+                raise desk.stopped
+            verdicts[_key(row)][desk.checker.name] = verdict
+            write((0, row), 0, verdict, cached)
 
     store = bench.opened_store
     output = RunOutput(store, reader.sources, None, FOLDER_SUFFIX, None)
