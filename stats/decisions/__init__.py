@@ -1,0 +1,1 @@
+"""The mathematics of decisions: thresholds with a guarantee, cascades, blends and true rates."""
