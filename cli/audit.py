@@ -47,7 +47,7 @@ def find(manifest: str, checkers: tuple[str, ...], judges: tuple[str, ...], **op
     """
     from vcheck.cli.audit_view import show_funnel
     from vcheck.studies.audit import finding
-    from vcheck.studies.audit.candidates import candidate_line
+    from vcheck.studies.review.candidates import candidate_line
 
     bench = take_workbench(options)
     findings = run_on(bench, lambda bench: finding.find(bench, manifest, checkers, judges, **options))

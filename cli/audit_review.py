@@ -8,7 +8,7 @@ import click
 from vcheck.cli.convert import reading_options
 
 if TYPE_CHECKING:
-    from vcheck.studies.audit.review_queue import Queue
+    from vcheck.studies.review.queue import Queue
 
 _FILE = click.Path(dir_okay=False, path_type=Path)
 
@@ -67,20 +67,20 @@ def review(
 
     from vcheck.cli.formats import counted
     from vcheck.cli.terminal import say, show_log
-    from vcheck.studies.audit.review_items import read_material
-    from vcheck.studies.audit.review_queue import Queue
+    from vcheck.studies.review.items import read_material
+    from vcheck.studies.review.queue import Queue
 
     show_log()
     queue = Queue(read_material(files, **reading), reviews, labels, limit)
     queue.update_labels()
     if sheet:
-        from vcheck.studies.audit.review_sheets import import_sheet
+        from vcheck.studies.review.sheets import import_sheet
 
         new, changed, unchanged, blank = import_sheet(queue, sheet, next(iter(names), None))
         say(f"Read {sheet}: {new:,} new, {changed:,} changed, {unchanged:,} as before, {blank:,} left blank.")
         _sum_up(queue)
     elif export:
-        from vcheck.studies.audit.review_sheets import export_sheet
+        from vcheck.studies.review.sheets import export_sheet
 
         (reviewer,) = _reviewers(queue, names)
         if rows := export_sheet(queue, reviewer, 2 if second_round else 1, export):
@@ -111,7 +111,7 @@ def _serve(queue: "Queue", reviewers: list[str], port: int | None) -> None:
 
     from vcheck.cli.formats import counted
     from vcheck.cli.terminal import say
-    from vcheck.studies.audit.review_server import serving
+    from vcheck.pages.review_server import serving
 
     async def until_stopped() -> None:
         async with serving(queue, reviewers, port) as links:

@@ -8,7 +8,7 @@ from typing import Any
 
 from vcheck.manifests.errors import ConfigError
 from vcheck.onnx_models.checkpoint import Files, Layout
-from vcheck.onnx_models.graph import Graph
+from vcheck.onnx_models.quantised import new_graph
 from vcheck.onnx_models.tokenizer import without_special_tokens
 from vcheck.onnx_models.weights import open_weights
 
@@ -44,7 +44,7 @@ def _write(files: Files, layout: Layout, target: Path, precision: str) -> None:
         module, _, function = writer.partition(":")
         write = getattr(importlib.import_module(f"{__package__}.{module}"), function)
         with (target / "model.data").open("wb") as weights_file:
-            graph = Graph(weights_file, precision)
+            graph = new_graph(weights_file, precision)
             graph.save(write(graph, config, open_weights(files.weights)), target / "model.onnx")
     (target / "tokenizer.json").write_text(
         json.dumps(without_special_tokens(_read(files.tokenizer))), "utf-8"

@@ -8,8 +8,6 @@ import onnx
 from numpy.typing import NDArray
 from onnx import TensorProto, helper, numpy_helper
 
-from vcheck.onnx_models import quantised
-
 Array = NDArray[Any]
 
 RUNTIME_OPS = "com.microsoft"
@@ -31,7 +29,6 @@ class Graph:
         self.float_type = TensorProto.FLOAT16 if precision == "fp16" else TensorProto.FLOAT
         self._nodes: list[onnx.NodeProto] = []
         self._constants: list[TensorProto] = []
-        self._quantiser = quantised.Quantiser(self)
 
     def op(self, kind: str, *inputs: str, domain: str = "", **attributes: Any) -> str:
         return self.op_with_outputs(1, kind, *inputs, domain=domain, **attributes)[0]
@@ -75,11 +72,7 @@ class Graph:
 
     def linear(self, x: str, weight: Array, bias: Array | None = None) -> str:
         """`weight` is laid out as in PyTorch: outputs by inputs."""
-        weight = weight.astype(np.float32)
-        if self._precision == "int8" and quantised.suits(weight):
-            product = self._quantiser.product(x, weight)
-        else:
-            product = self.op("MatMul", x, self.constant(weight.T))
+        product = self._product(x, weight.astype(np.float32))
         return product if bias is None else self.op("Add", product, self.constant(bias.astype(np.float32)))
 
     def layer_norm(self, x: str, weight: Array, bias: Array, epsilon: float) -> str:
@@ -95,6 +88,9 @@ class Graph:
         graph = helper.make_graph(nodes, "vcheck", inputs, [output], self._constants)
         model = helper.make_model(graph, opset_imports=OPSETS, ir_version=IR_VERSION)
         path.write_bytes(model.SerializeToString())
+
+    def _product(self, x: str, weight: Array) -> str:
+        return self.op("MatMul", x, self.constant(weight.T))
 
 
 def _halved(array: Array) -> Array:

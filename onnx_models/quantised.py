@@ -4,12 +4,11 @@ Plain 8-bit arithmetic ruins them: a few channels and weights are hundreds of ti
 and leave the rest no levels. So those few are multiplied in floating point.
 """
 
-from typing import TYPE_CHECKING, NamedTuple
+from typing import BinaryIO, NamedTuple
 
 import numpy as np
 
-if TYPE_CHECKING:
-    from vcheck.onnx_models.graph import Array, Graph
+from vcheck.onnx_models.graph import Array, Graph
 
 SMALLEST_SIDE = 128
 LOUD_SHARE = 1 / 32
@@ -29,19 +28,23 @@ class _Split(NamedTuple):
     zero: str
 
 
-class Quantiser:
-    def __init__(self, graph: "Graph") -> None:
-        self._graph = graph
+def new_graph(weights_file: BinaryIO, precision: str) -> Graph:
+    return _QuantisedGraph(weights_file) if precision == "int8" else Graph(weights_file, precision)
+
+
+class _QuantisedGraph(Graph):
+    def __init__(self, weights_file: BinaryIO) -> None:
+        super().__init__(weights_file, "int8")
         self._splits: dict[str, _Split] = {}
 
-    def product(self, x: str, weight: "Array") -> str:
-        """`weight` is outputs by inputs."""
-        graph = self._graph
+    def _product(self, x: str, weight: Array) -> str:
+        if min(weight.shape) < SMALLEST_SIDE or weight.shape[1] % 2:
+            return super()._product(x, weight)
         if x not in self._splits:
             self._splits[x] = self._split(x, weight.shape[1])
         split = self._splits[x]
         exact_inputs = split.loud
-        exact_weights = graph.embedding(split.loud_channels, weight.T.astype(np.float16))
+        exact_weights = self.embedding(split.loud_channels, weight.T.astype(np.float16))
 
         steps = weight_steps(weight)
         levels = np.rint(weight / steps[:, None]).astype(np.int8)
@@ -51,40 +54,36 @@ class Quantiser:
             levels[heavy] = 0
             # They join the loud channels, each with a row of weights that puts it in its place.
             places = (heavy[:, None] == np.arange(len(weight))).astype(np.float32)
-            outputs = graph.op("MatMul", split.quiet, graph.constant(weight[heavy].T))
-            exact_inputs = graph.op("Concat", exact_inputs, outputs, axis=-1)
-            exact_weights = graph.op("Concat", exact_weights, graph.constant(places), axis=0)
+            outputs = self.op("MatMul", split.quiet, self.constant(weight[heavy].T))
+            exact_inputs = self.op("Concat", exact_inputs, outputs, axis=-1)
+            exact_weights = self.op("Concat", exact_weights, self.constant(places), axis=0)
 
-        inputs = (split.levels, graph.constant(levels.T), self._floats(1), graph.constant(steps), split.zero)
-        rounded = graph.op("MatMulIntegerToFloat", *inputs, domain="com.microsoft")
-        exact = graph.op("MatMul", exact_inputs, exact_weights)
-        return graph.op("Add", graph.op("Mul", rounded, split.step), exact)
+        inputs = (split.levels, self.constant(levels.T), self._floats(1), self.constant(steps), split.zero)
+        rounded = self.op("MatMulIntegerToFloat", *inputs, domain="com.microsoft")
+        exact = self.op("MatMul", exact_inputs, exact_weights)
+        return self.op("Add", self.op("Mul", rounded, split.step), exact)
 
     def _split(self, x: str, width: int) -> _Split:
-        graph, count = self._graph, int(width * LOUD_SHARE)
-        tokens = graph.op("Flatten", x, axis=-1)
-        energy = graph.op("ReduceSum", graph.op("Mul", tokens, tokens), graph.ints(0), keepdims=0)
-        _, channels = graph.op_with_outputs(2, "TopK", energy, graph.ints(count))
-        kept = graph.op("ScatterElements", self._floats([1] * width), channels, self._floats([0] * count))
-        quiet = graph.op("Mul", x, kept)
+        count = int(width * LOUD_SHARE)
+        tokens = self.op("Flatten", x, axis=-1)
+        energy = self.op("ReduceSum", self.op("Mul", tokens, tokens), self.ints(0), keepdims=0)
+        _, channels = self.op_with_outputs(2, "TopK", energy, self.ints(count))
+        kept = self.op("ScatterElements", self._floats([1] * width), channels, self._floats([0] * count))
+        quiet = self.op("Mul", x, kept)
         # Next to nothing that GELU gives is negative.
         zero = 16 if x.startswith("Gelu") else 128
-        above = graph.op("Div", graph.op("ReduceMax", quiet, graph.ints(-1)), self._floats(255 - zero))
-        below = graph.op("Div", graph.op("ReduceMin", quiet, graph.ints(-1)), self._floats(-zero))
-        step = graph.op("Max", above, below, self._floats(1e-12))
-        zero_level = graph.constant(np.array(zero, np.uint8))
-        levels = graph.op("QuantizeLinear", graph.op("Div", quiet, step), self._floats(1), zero_level)
-        return _Split(channels, graph.op("Gather", x, channels, axis=-1), quiet, levels, step, zero_level)
+        above = self.op("Div", self.op("ReduceMax", quiet, self.ints(-1)), self._floats(255 - zero))
+        below = self.op("Div", self.op("ReduceMin", quiet, self.ints(-1)), self._floats(-zero))
+        step = self.op("Max", above, below, self._floats(1e-12))
+        zero_level = self.constant(np.array(zero, np.uint8))
+        levels = self.op("QuantizeLinear", self.op("Div", quiet, step), self._floats(1), zero_level)
+        return _Split(channels, self.op("Gather", x, channels, axis=-1), quiet, levels, step, zero_level)
 
     def _floats(self, values: float | list[int]) -> str:
-        return self._graph.constant(np.array(values, np.float32))
+        return self.constant(np.array(values, np.float32))
 
 
-def suits(weight: "Array") -> bool:
-    return bool(min(weight.shape) >= SMALLEST_SIDE and weight.shape[1] % 2 == 0)
-
-
-def weight_steps(weight: "Array") -> "Array":
+def weight_steps(weight: Array) -> Array:
     """One for each output. AVX2 adds neighbouring products in 16 bits, so each pair must fit in 8 too."""
     pairs = weight[:, ::2] + weight[:, 1::2]
     reach = np.maximum(np.abs(weight).max(axis=1), np.abs(pairs).max(axis=1))

@@ -3,10 +3,10 @@
 from typing import Any
 
 from vcheck.stats.report.shell import templates
-from vcheck.studies.audit import review_words as words
-from vcheck.studies.audit.review_items import Item
-from vcheck.studies.audit.review_queue import Queue, answers_of
-from vcheck.studies.audit.reviews import Decision, Round
+from vcheck.studies.review import words
+from vcheck.studies.review.items import Item
+from vcheck.studies.review.log import Decision, Round
+from vcheck.studies.review.queue import Queue, answers_of
 
 
 def render_page(queue: Queue, reviewer: str, scope: str) -> str:

@@ -14,8 +14,8 @@ from vcheck.manifests.errors import CheckerStopped
 from vcheck.onnx_models import batching
 from vcheck.onnx_models.batching import Batcher, length_of, packed
 from vcheck.onnx_models.checkpoint import Checkpoint
-from vcheck.onnx_models.graph import Graph
 from vcheck.onnx_models.model import Model, softmax
+from vcheck.onnx_models.quantised import new_graph
 from vcheck.onnx_models.runtime import OutOfMemory, Session
 from vcheck.onnx_models.store import converted
 
@@ -56,7 +56,7 @@ def reading(*rounds):
 
 def rewritten(folder, precision, write):
     with (folder / "model.data").open("wb") as weights:
-        graph = Graph(weights, precision)
+        graph = new_graph(weights, precision)
         graph.save(write(graph), folder / "model.onnx")
     return folder
 

@@ -6,7 +6,7 @@ from onnx import TensorProto, helper
 from support.tiny_models import tiny_deberta
 from vcheck.manifests.errors import ConfigError
 from vcheck.onnx_models.checkpoint import Checkpoint
-from vcheck.onnx_models.graph import Graph
+from vcheck.onnx_models.quantised import new_graph
 from vcheck.onnx_models.runtime import Session, choose_device
 from vcheck.onnx_models.store import converted
 from vcheck.onnx_models.tokenizer import Tokenizer
@@ -65,7 +65,7 @@ def test_two_runtimes_at_once_are_reported(tmp_path, monkeypatch):
 
 def written(folder, precision, write):
     with (folder / "model.data").open("wb") as weights:
-        graph = Graph(weights, precision)
+        graph = new_graph(weights, precision)
         graph.save(write(graph), folder / "model.onnx")
     return Session(folder, "cpu")
 

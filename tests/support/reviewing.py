@@ -5,8 +5,8 @@ import subprocess
 import sys
 from contextlib import contextmanager
 
-from vcheck.studies.audit.review_items import read_material
-from vcheck.studies.audit.review_queue import Queue
+from vcheck.studies.review.items import read_material
+from vcheck.studies.review.queue import Queue
 
 RIGHT = {"correct": True, "debatable": False}
 WRONG = {"correct": False, "debatable": False}

@@ -18,10 +18,10 @@ from vcheck.manifests.rows import Row
 from vcheck.manifests.score_files import default_store
 from vcheck.manifests.sources import open_sources
 from vcheck.stats.audit import lean, standings
-from vcheck.studies.audit.candidates import read_candidates
-from vcheck.studies.audit.reviews import RowKey, default_reviews_path, read_reviews
 from vcheck.studies.audit.rulings import Ruling, agreements, rulings
 from vcheck.studies.audit.stored_scores import files_for, score_table
+from vcheck.studies.review.candidates import read_candidates
+from vcheck.studies.review.log import RowKey, default_reviews_path, read_reviews
 
 REPORT_VERSION = 1
 

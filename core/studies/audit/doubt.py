@@ -7,7 +7,7 @@ from statistics import fmean
 
 from vcheck.manifests.checker import Verdict
 from vcheck.manifests.rows import Row
-from vcheck.studies.audit.candidates import Candidate, Dissent
+from vcheck.studies.review.candidates import Candidate, Dissent
 
 THRESHOLD = 0.5
 

@@ -21,9 +21,9 @@ from vcheck.manifests.reader import ManifestReader
 from vcheck.manifests.rows import Row
 from vcheck.manifests.shapes.imported import PREFIX, ImportedChecker
 from vcheck.manifests.sources import open_sources
-from vcheck.studies.audit.candidates import Candidate
 from vcheck.studies.audit.doubt import Heard, disputed
 from vcheck.studies.audit.screening import Screen
+from vcheck.studies.review.candidates import Candidate
 from vcheck.workbench import Workbench, together
 
 log = logging.getLogger("vcheck")

@@ -9,7 +9,7 @@ from typing import Any, Literal
 import numpy as np
 
 from vcheck.stats.audit import agreement
-from vcheck.studies.audit.reviews import CAUSES, Review, RowKey
+from vcheck.studies.review.log import CAUSES, Review, RowKey
 
 Outcome = Literal["mislabelled", "confirmed", "ambiguous"]
 

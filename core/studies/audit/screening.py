@@ -9,7 +9,7 @@ from vcheck.clients.tasks import Task, first_object, object_schema
 from vcheck.engine.desk import Desk
 from vcheck.manifests.errors import ConfigError
 from vcheck.manifests.rows import Row
-from vcheck.studies.audit.candidates import Dissent
+from vcheck.studies.review.candidates import Dissent
 from vcheck.workbench import Workbench
 
 CRITERIA = ("completeness", "coherence", "faithfulness")

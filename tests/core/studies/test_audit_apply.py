@@ -10,8 +10,8 @@ from support.runs import records_in, rows, write_manifest
 from vcheck.cli.audit import audit
 from vcheck.manifests.errors import ConfigError, InputError
 from vcheck.studies.audit.applying import apply
-from vcheck.studies.audit.candidates import read_candidates
-from vcheck.studies.audit.reviews import Review, ReviewLog
+from vcheck.studies.review.candidates import read_candidates
+from vcheck.studies.review.log import Review, ReviewLog
 
 REVIEWS = Path("found.reviews.jsonl")
 RIGHT, WRONG = {"correct": True, "debatable": False}, {"correct": False, "debatable": False}

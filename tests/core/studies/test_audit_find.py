@@ -11,8 +11,8 @@ from support.runs import jsonl, records_in, rows, true_score, write_config, writ
 from support.scripted import inside, scripted
 from support.server import reply
 from vcheck.manifests.errors import ConfigError, InputError
-from vcheck.studies.audit.candidates import candidate_line, read_candidates
 from vcheck.studies.audit.finding import find
+from vcheck.studies.review.candidates import candidate_line, read_candidates
 from vcheck.workbench import Workbench
 
 IMPORTS = [f"import:{name}:high=hallucinated" for name in "ab"]

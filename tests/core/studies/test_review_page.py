@@ -7,7 +7,7 @@ import pytest
 from support.browser import chromium
 from support.reviewing import answer, candidate, reviewing, write
 from vcheck.manifests.label_files import read_labels
-from vcheck.studies.audit.reviews import read_reviews
+from vcheck.studies.review.log import read_reviews
 
 pytestmark = pytest.mark.slow
 

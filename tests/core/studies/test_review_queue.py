@@ -6,9 +6,9 @@ from scipy.stats import chisquare
 from support.reviewing import RIGHT, VAGUE, WRONG, answer, candidate, queue_of, write
 from vcheck.manifests.errors import ConfigError, InputError
 from vcheck.manifests.label_files import read_labels
-from vcheck.studies.audit.review_items import read_material, shuffled_groups
-from vcheck.studies.audit.review_queue import Queue, Refused
-from vcheck.studies.audit.review_words import marked_answer
+from vcheck.studies.review.items import read_material, shuffled_groups
+from vcheck.studies.review.queue import Queue, Refused
+from vcheck.studies.review.words import marked_answer
 
 PAIRS = [answer(number, group=f"g{number // 2}") for number in range(12)]
 

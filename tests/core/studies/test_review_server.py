@@ -8,7 +8,7 @@ import pytest
 
 from support.reviewing import RIGHT, VAGUE, answer, candidate, queue_of
 from vcheck.manifests.errors import ConfigError
-from vcheck.studies.audit.review_server import serving
+from vcheck.pages.review_server import serving
 
 
 @pytest.fixture

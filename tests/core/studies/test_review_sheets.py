@@ -14,9 +14,9 @@ from support.reviewing import RIGHT, VAGUE, WRONG, answer, candidate, queue_of, 
 from vcheck.cli import audit_review
 from vcheck.manifests.errors import ConfigError, InputError
 from vcheck.manifests.label_files import read_labels
-from vcheck.studies.audit.review_queue import answers_of
-from vcheck.studies.audit.review_sheets import CAUSE, CORRECT, DEBATABLE, LABEL, export_sheet, import_sheet
-from vcheck.studies.audit.reviews import read_reviews
+from vcheck.studies.review.log import read_reviews
+from vcheck.studies.review.queue import answers_of
+from vcheck.studies.review.sheets import CAUSE, CORRECT, DEBATABLE, LABEL, export_sheet, import_sheet
 
 AWKWARD = [
     '=HYPERLINK("x")',

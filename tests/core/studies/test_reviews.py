@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from vcheck.manifests.errors import InputError
-from vcheck.studies.audit.reviews import Review, ReviewLog, Undo, read_reviews
+from vcheck.studies.review.log import Review, ReviewLog, Undo, read_reviews
 
 
 def about(id, reviewer="ann", round=1):

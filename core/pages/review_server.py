@@ -15,8 +15,8 @@ from aiohttp import web
 from vcheck.manifests.errors import ConfigError, VcheckError
 from vcheck.manifests.rows import short_hash
 from vcheck.pages.review import page_state, render_page
-from vcheck.studies.audit.review_queue import Queue, Refused
-from vcheck.studies.audit.reviews import Round
+from vcheck.studies.review.log import Round
+from vcheck.studies.review.queue import Queue, Refused
 
 log = logging.getLogger("vcheck")
 

@@ -1,7 +1,7 @@
 """What reviewers are told, on the page and in the spreadsheet alike."""
 
-from vcheck.studies.audit.candidates import Candidate
-from vcheck.studies.audit.reviews import Cause
+from vcheck.studies.review.candidates import Candidate
+from vcheck.studies.review.log import Cause
 
 RULE = "Go by the passages alone: what they do not say is not supported, even if it is true."
 FINDINGS = ("the answer is supported by the passages", "the answer is not fully supported by the passages")

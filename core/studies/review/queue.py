@@ -10,8 +10,8 @@ import msgspec
 
 from vcheck.manifests.errors import ConfigError, InputError, VcheckError
 from vcheck.manifests.label_files import Label, read_labels, write_labels
-from vcheck.studies.audit.review_items import Item, Material
-from vcheck.studies.audit.reviews import (
+from vcheck.studies.review.items import Item, Material
+from vcheck.studies.review.log import (
     Decision,
     Entry,
     Labelling,

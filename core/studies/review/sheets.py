@@ -16,11 +16,11 @@ from vcheck.manifests.errors import ConfigError, InputError, StoreError, VcheckE
 from vcheck.manifests.labels import yes_or_no
 from vcheck.manifests.rows import BadRow, short_hash
 from vcheck.manifests.sources import open_sources
-from vcheck.studies.audit import review_words as words
-from vcheck.studies.audit.review_items import Item
-from vcheck.studies.audit.review_queue import Queue, answers_of
-from vcheck.studies.audit.review_workbook import workbook_bytes
-from vcheck.studies.audit.reviews import Decision, Review, Round, private
+from vcheck.studies.review import words
+from vcheck.studies.review.items import Item
+from vcheck.studies.review.log import Decision, Review, Round, private
+from vcheck.studies.review.queue import Queue, answers_of
+from vcheck.studies.review.workbook import workbook_bytes
 
 CORRECT = "Is the check right? (yes or no)"
 DEBATABLE = "Is it debatable? (yes or no)"

@@ -17,8 +17,8 @@ from vcheck.manifests.reader import ManifestReader
 from vcheck.manifests.rows import Row, short_hash
 from vcheck.manifests.sources import EXAMPLE_PREFIX, Source, open_sources
 from vcheck.stats.clusters import link_answers
-from vcheck.studies.audit.candidates import Candidate, is_candidate, read_candidates
-from vcheck.studies.audit.reviews import RowKey
+from vcheck.studies.review.candidates import Candidate, is_candidate, read_candidates
+from vcheck.studies.review.log import RowKey
 
 
 @dataclass
