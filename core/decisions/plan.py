@@ -28,6 +28,7 @@ class Plan(Recipe, kw_only=True, tag="plan"):
         )
 
     def decide(self, heard: Sequence[Verdict]) -> Verdict:
+        """With no score from the last stage asked, it has none, and passes on that stage's status."""
         last, details = heard[-1], {"stage": len(heard)}
         if last.score is None:
             return Verdict(status=last.status, error=last.error, details=dict(details))

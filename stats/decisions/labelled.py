@@ -11,7 +11,7 @@ import pandas as pd
 from vcheck.stats.errors import StatsError
 from vcheck.stats.scoreboard import Scoreboard, line_up
 
-_DEV_PER_MILLE = 300
+DEV_SHARE = 0.3
 
 
 @dataclass(frozen=True)
@@ -113,4 +113,4 @@ def _splits(board: Scoreboard) -> np.ndarray:
 
 def _hashes_to_dev(group: str) -> bool:
     """The rule by which a manifest's rows are split."""
-    return int.from_bytes(hashlib.sha256(group.encode()).digest()) % 1000 < _DEV_PER_MILLE
+    return int.from_bytes(hashlib.sha256(group.encode()).digest()) % 1000 < 1000 * DEV_SHARE
