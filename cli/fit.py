@@ -5,6 +5,15 @@ import click
 from vcheck.cli.stats import labels_option, read_records
 
 
+def _parse_share(_context: click.Context, _option: click.Parameter, text: str | None) -> float | None:
+    if text is None:
+        return None
+    try:
+        return float(text[:-1]) / 100 if text.endswith("%") else float(text)
+    except ValueError:
+        raise click.BadParameter("write a share, like 0.1 or 10%") from None
+
+
 @click.command(short_help="Blend and calibrate checkers on your labels into a new checker.")
 @click.argument("scores", nargs=-1, type=click.Path(allow_dash=True, readable=False))
 @click.option(
@@ -18,8 +27,8 @@ from vcheck.cli.stats import labels_option, read_records
 @labels_option
 @click.option(
     "--prevalence",
-    type=float,
     metavar="SHARE",
+    callback=_parse_share,
     help="The share of hallucinated answers where it will run, such as 0.05.  [default: as in the labels]",
 )
 @click.option("--save", metavar="FILE.json", help="Write the blend, to run as vcheck score -c FILE.json.")

@@ -7,6 +7,8 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
 from scipy.special import expit
 from sklearn import metrics
 
@@ -228,18 +230,20 @@ def test_a_blend_that_lacks_a_term_is_refused():
         read_recipe(Path("b.json"))
 
 
+@pytest.mark.slow
 def test_running_a_blend_loads_no_statistics():
     code = "import sys, vcheck.decisions.blend; print({'numpy', 'pandas', 'vcheck.stats'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"
 
 
+@pytest.mark.slow
 def test_the_command_takes_a_pipe_with_no_split_and_a_labels_file(vcheck):
     table = wide(400, a=1.0, b=1.0, c=1.0)
     Path("labels.jsonl").write_text(jsonl(table[["id", "label"]].to_dict("records")))
     piped = jsonl(long(table)[["id", "checker", "score"]].to_dict("records"))
-    flags = "-c a -c b --labels labels.jsonl --save new/b.json --format json".split()
+    flags = "-c a -c b --labels labels.jsonl --prevalence 5% --save new/b.json --format json".split()
     report = json.loads(vcheck("fit", *flags, stdin=piped).stdout)
-    assert (report["v"], report["dev"]["n"] + report["test"]["n"]) == (1, 400)
+    assert (report["v"], report["prevalence"], report["dev"]["n"] + report["test"]["n"]) == (1, 0.05, 400)
     assert [member.checker for member in read_recipe(Path("new/b.json")).members] == ["a", "b"]
 
 
@@ -247,3 +251,22 @@ def test_the_command_takes_a_pipe_with_no_split_and_a_labels_file(vcheck):
 def test_a_blend_that_cannot_be_better_is_seldom_called_so():
     verdicts = [vcheck.fit(long(wide(450, seed, a=1.0, b=0.0, c=0.0))).verdict for seed in range(60)]
     assert verdicts.count("better") <= 3
+
+
+@pytest.mark.slow
+@settings(max_examples=30, deadline=None, suppress_health_check=[HealthCheck.function_scoped_fixture])
+@given(st.integers(0, 10**6), st.sampled_from([0.05, 0.4, 0.8]), st.integers(91, 270), st.integers(1, 40))
+def test_ragged_records_give_a_strict_report_or_a_clear_refusal(seed, broken, size, datasets):
+    rng = np.random.default_rng(seed)
+    table = wide(270, seed, a=rng.normal(0, 3), b=20.0)[:size].round(seed % 3)
+    records = long(table.assign(dataset=table.index % datasets))
+    failures = rng.choice(["no_score", "refused", "too_long", "empty", "error", None], len(records))
+    records["status"] = np.where(rng.random(len(records)) < broken, failures, "ok")
+    records["score"] = records["score"].where(records["status"] == "ok")
+    try:
+        result = vcheck.fit(records, save="blend.json")
+    except vcheck.VcheckError as error:
+        assert "Not enough labels" in str(error) or "vary" in str(error)
+    else:
+        assert json.loads(json.dumps(result.to_dict(), allow_nan=False)) == result.to_dict()
+        assert "nan" not in str(result) and np.isfinite(saved_scores(table)).all()
