@@ -42,6 +42,14 @@ from vcheck.cli.convert import reading_options
 @click.option(
     "--timing", is_flag=True, help="Measure latency: one request at a time, on 100 rows, stored apart."
 )
+@click.option("--shard", metavar="I/N", help="Score one of N parts, from 0/N. `vcheck merge` joins them.")
+@click.option(
+    "--engine",
+    type=click.Choice(["local", "ray"]),
+    default="local",
+    show_default=True,
+    help="With ray, local models and your functions run on the cluster at $RAY_ADDRESS, or a new one.",
+)
 @calling_options
 def score(manifests: tuple[str, ...], dry_run: bool, fail_at: float | None, **options: Any) -> int:
     """Run checkers over a file of answers. A high score means hallucinated.
@@ -63,6 +71,7 @@ def score(manifests: tuple[str, ...], dry_run: bool, fail_at: float | None, **op
       4    an answer reached --fail-at
       130  interrupted
     """
+    from contextlib import redirect_stdout
     from functools import partial
 
     import anyio
@@ -76,7 +85,10 @@ def score(manifests: tuple[str, ...], dry_run: bool, fail_at: float | None, **op
     if not manifests and not stdin_is_redirected():
         raise click.UsageError("name a manifest or pipe one in. To try it out: vcheck score example:medical")
     show_log()
-    scoring = Scoring(manifests=manifests or "-", **options)
+    # Standard output carries the records, whatever Ray or the user's function prints.
+    stream_to = None if sys.stdout.isatty() else sys.stdout.fileno()
+    with redirect_stdout(sys.stderr):
+        scoring = Scoring(manifests=manifests or "-", **options)
     if dry_run:
         from vcheck.cli.forecast_view import show
 
@@ -84,8 +96,7 @@ def score(manifests: tuple[str, ...], dry_run: bool, fail_at: float | None, **op
         return 1 if scoring.reader.bad_rows else 0
     view = ScoreView(scoring)
     try:
-        with view:
-            stream_to = None if sys.stdout.isatty() else sys.stdout.fileno()
+        with redirect_stdout(sys.stderr), view:
             run = anyio.run(partial(scoring.run, stream_to=stream_to, on_start=view.start))
     except KeyboardInterrupt:
         view.cut_short("Interrupted.")

@@ -45,7 +45,13 @@ class ScoreView(ExitStack):
                 "yellow",
             )
         print_what_is_left(self._scoring.tallies)
-        if run.complete:
+        if self._scoring.shard:
+            say(
+                f"This was shard {self._scoring.shard}, counting from 0. When all are done: "
+                "vcheck merge STORE... --store DIR",
+                "dim",
+            )
+        elif run.complete:
             say(
                 f"Next: vcheck stats {shlex.quote(str(self._scoring.store or ''))}".removesuffix(" ''"), "dim"
             )

@@ -34,6 +34,8 @@ async def score_async(
     budget: float | None = None,
     repeat: int = 1,
     timing: bool = False,
+    shard: str | None = None,
+    engine: Literal["local", "ray"] = "local",
 ) -> Run:
     """Score answers with checkers, through the cache, and write the records to the store.
 
@@ -54,6 +56,8 @@ async def score_async(
         budget: The most, in US dollars, that the remote checkers may spend in this run.
         repeat: Score each row so many times, to see how stable a checker is.
         timing: Measure latency: one request at a time, on 100 rows unless `limit` says otherwise.
+        shard: Score only one part of the rows: `"0/4"` to `"3/4"`. `vcheck merge` joins the parts.
+        engine: With `"ray"`, local models and your own functions run on a Ray cluster.
 
     Raises:
         VcheckError: The run could not start, or not go on. Verdicts already made are kept. A bad row
@@ -75,6 +79,8 @@ async def score_async(
         budget=budget,
         repeat=repeat,
         timing=timing,
+        shard=shard,
+        engine=engine,
     ).run()
 
 
@@ -82,7 +88,7 @@ def _as_list(given: Item | Sequence[Item]) -> list[Item]:
     return list(given) if isinstance(given, list | tuple | set) else [given]  # type: ignore[list-item]
 
 
-def _blocking(function: Callable[Arguments, Coroutine[Any, Any, Result]]) -> Callable[Arguments, Result]:
+def blocking(function: Callable[Arguments, Coroutine[Any, Any, Result]]) -> Callable[Arguments, Result]:
     @functools.wraps(function)
     def wait_for(*args: Arguments.args, **kwargs: Arguments.kwargs) -> Result:
         call = functools.partial(function, *args, **kwargs)
@@ -105,4 +111,4 @@ def _loop_is_running() -> bool:
     return True
 
 
-score = _blocking(score_async)
+score = blocking(score_async)

@@ -53,11 +53,13 @@ class Catalogue:
             raise ConfigError(f"there is no device '{device}'. {suggestion(device, DEVICES)}")
         self._config = config
         self._config_file = config_file
-        self._device = device
-        self._concurrency = concurrency
+        self.device = device
+        self.concurrency = concurrency
         self._budget = budget
         self.transport: Transport | None = None
         """Made when the first remote checker is."""
+        self.origins: dict[BaseChecker, Any] = {}
+        """What each of the user's own checkers was made from: an object, or a file and a name in it."""
         self._shared: dict[str, BaseChecker | None] = {}
         # A slip in a table is reported now, not on the night that table is first used.
         for name in config.checkers:
@@ -143,7 +145,9 @@ class Catalogue:
 
     def build(self, spec: CheckerSpec) -> BaseChecker:
         if not isinstance(spec, str):
-            return adopt(spec, concurrency=self._concurrency)
+            checker = adopt(spec, concurrency=self.concurrency)
+            self.origins[checker] = spec
+            return checker
         if spec.startswith(imported.PREFIX):
             return imported.ImportedChecker.from_spec(spec)
         # A file named in the configuration lies beside it; one named on the command line does not.
@@ -153,7 +157,10 @@ class Catalogue:
 
             return SavedChecker(folder / spec, partial(self._member, (folder / spec).parent))
         if spec not in self._config.checkers and (match := re.fullmatch(r"(.+\.py)(?::(\w+))?", spec)):
-            return load_from_file(folder / match[1], match[2] or "check", concurrency=self._concurrency)
+            origin = folder / match[1], match[2] or "check"
+            checker = load_from_file(*origin, concurrency=self.concurrency)
+            self.origins[checker] = origin
+            return checker
         if not self.table(spec):
             known = [*self.names, *(f"{prefix}/MODEL" for prefix in self.prefixes)]
             raise ConfigError(f"there is no checker '{spec}'. {suggestion(spec, known)}")
@@ -171,7 +178,7 @@ class Catalogue:
     def _construct(self, name: str, type_name: str, settings: Any) -> BaseChecker:
         known = built_in().types.get(type_name)
         if known is None:
-            return adopt(self._plugins[type_name].load()(name, settings), concurrency=self._concurrency)
+            return adopt(self._plugins[type_name].load()(name, settings), concurrency=self.concurrency)
         build: Callable[..., BaseChecker] = known.load()
         if known.kind == "baseline":
             return build(name)
@@ -180,8 +187,8 @@ class Catalogue:
                 settings.revision = settings.revision or facts.revision
             elif (beside_config := self._config_file.parent / settings.model).exists():
                 settings.model = str(beside_config)
-            return build(name, settings, self._device)
-        settings.concurrency = self._concurrency or settings.concurrency
+            return build(name, settings, self.device)
+        settings.concurrency = self.concurrency or settings.concurrency
         return build(name, settings, self._shared_transport())
 
     def _settings(self, name: str) -> tuple[CommonSettings, Any]:

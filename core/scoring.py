@@ -1,9 +1,10 @@
 """A scoring run, from the user's arguments to the files in the store."""
 
+import importlib.util
 import logging
 import os
-from collections.abc import Callable, Mapping, Sequence
-from contextlib import ExitStack, closing, nullcontext
+from collections.abc import AsyncIterator, Callable, Mapping, Sequence
+from contextlib import ExitStack, asynccontextmanager, closing, nullcontext
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -18,6 +19,7 @@ from vcheck.engine.keys import identity_hash
 from vcheck.engine.lane import Lane
 from vcheck.engine.output import RunOutput
 from vcheck.engine.runner import prepare, run_lanes
+from vcheck.engine.shards import Shard
 from vcheck.engine.store import CACHE_FILE, Store, origin_of
 from vcheck.engine.tally import Tally
 from vcheck.manifests.checker import BaseChecker
@@ -34,6 +36,7 @@ if TYPE_CHECKING:
 
 log = logging.getLogger("vcheck")
 
+ENGINES = ("local", "ray")
 SHARED_OPTIONS = ("limit", "keep", "map", "label_means", "repeat", "concurrency", "timing")
 
 
@@ -82,18 +85,15 @@ class Scoring:
     budget: float | None = None
     repeat: int = 1
     timing: bool = False
+    shard: str | None = None
+    engine: str = "local"
 
     tallies: Mapping[str, Tally] = field(default_factory=dict, init=False)
     store_spend: float = field(default=0.0, init=False)
 
     def __post_init__(self) -> None:
-        for name, value in (
-            ("limit", self.limit),
-            ("concurrency", self.concurrency),
-            ("repeat", self.repeat),
-        ):
-            if value is not None and value < 1:
-                raise ConfigError(f"{name} must be at least 1.")
+        self._vet_arguments()
+        self._shard = None if self.shard is None else Shard.parse(self.shard)
         self._suffix = ("-timing" if self.timing else "") + (f"-limit{self.limit}" if self.limit else "")
         limit = self.limit or (timing.DEFAULT_ROWS if self.timing else None)
         sources = open_sources(self.manifests)
@@ -113,6 +113,7 @@ class Scoring:
             map=self.map,
             label_means=self.label_means,
             imports=imports or None,
+            wanted=self._shard.holds if self._shard else lambda _: True,
         )
         names = [checker.name for checker in (*self._checkers, *self._callers)]
         if stranger := next((name for name in self.refresh if name not in names), None):
@@ -124,10 +125,13 @@ class Scoring:
 
     async def run(self, *, stream_to: int | None = None, on_start: Callable[[], None] = lambda: None) -> Run:
         """Score everything. `stream_to` is a file descriptor that gets each record as well."""
-        await prepare(self._checkers)
+        async with self._prepared() as self._checkers:
+            return await self._score(stream_to, on_start)
+
+    async def _score(self, stream_to: int | None, on_start: Callable[[], None]) -> Run:
         with ExitStack() as cleanup:
             store = Store(self._root, cleanup)
-            output = RunOutput(store, self.reader.sources, self.name, self._suffix, stream_to)
+            output = RunOutput(store, self.reader.sources, self.name, self._suffix, stream_to, self._shard)
             lanes, desks = self._lanes(store.cache, output)
             calling: list[Lane | LaneDesk] = [*(lane for lane in lanes if isinstance(lane, Lane)), *desks]
             self.tallies = {lane.checker.name: lane.tally for lane in lanes}
@@ -174,6 +178,28 @@ class Scoring:
             since = {checker.name: self._cutoff(checker, cache) if cache else 0 for checker in checkers}
             return forecast(self.reader, checkers, cache, since, self.repeat)
 
+    def _vet_arguments(self) -> None:
+        for name in ("limit", "concurrency", "repeat"):
+            if (value := getattr(self, name)) is not None and value < 1:
+                raise ConfigError(f"{name} must be at least 1.")
+        if self.engine not in ENGINES:
+            raise ConfigError(f"there is no engine '{self.engine}'. {suggestion(self.engine, ENGINES)}")
+        if self.timing and (self.engine == "ray" or self.shard):
+            raise ConfigError("--timing makes one request at a time. Leave out --shard and --engine.")
+        if self.engine == "ray" and not importlib.util.find_spec("ray"):
+            raise ConfigError("--engine ray needs Ray. Install vcheck with its extra: pip install '.[ray]'.")
+
+    @asynccontextmanager
+    async def _prepared(self) -> AsyncIterator[list[BaseChecker]]:
+        if self.engine == "ray":
+            from vcheck.engine.ray_engine import on_ray
+
+            async with on_ray(self._checkers, self._catalogue) as checkers:
+                yield checkers
+        else:
+            await prepare(self._checkers)
+            yield self._checkers
+
     def _as_run(self) -> list[BaseChecker]:
         return timing.one_at_a_time(self._checkers) if self.timing else self._checkers
 
@@ -200,4 +226,5 @@ class Scoring:
     def _scope(self, checker: BaseChecker) -> str:
         """A refresh is of these manifests alone: it ages no verdict for the others in the store."""
         origins = sorted(origin_of(source, self._root) for source in self.reader.sources)
-        return " ".join((identity_hash(checker), *origins, self.name or "", self._suffix))
+        suffix = self._suffix + (self._shard.suffix if self._shard else "")
+        return " ".join((identity_hash(checker), *origins, self.name or "", suffix))

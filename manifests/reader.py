@@ -1,7 +1,7 @@
 """Reading manifests and exports as a stream of rows, reporting the bad ones and passing on the rest."""
 
 import logging
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing
 from typing import Any
 
@@ -41,7 +41,8 @@ class Progress:
 class ManifestReader:
     """Yields each good row with the position of its source. `limit` counts per source.
 
-    Other tools' scores are read if `imports` is given, even empty.
+    Other tools' scores are read if `imports` is given, even empty. Rows that are not `wanted` are read,
+    named and counted towards `limit` like the others, and then left out.
     """
 
     def __init__(
@@ -53,6 +54,7 @@ class ManifestReader:
         map: Mapping[str, str] | None = None,
         label_means: str | None = None,
         imports: Sequence[ImportedChecker] | None = None,
+        wanted: Callable[[Row], bool] = lambda _: True,
     ):
         self.sources = sources
         self.progress = [Progress(source) for source in sources]
@@ -62,6 +64,7 @@ class ManifestReader:
         self._choices = Choices(map or {}, label_means, keep, metrics)
         self._imports = imports or ()
         self._limit = limit
+        self._wanted = wanted
         self._ids = IdRegistry()
         self._traces: dict[str, Traces] = {}
         self._warned_of_shared_id = False
@@ -72,8 +75,9 @@ class ManifestReader:
         for position, row in self._all_rows():
             if unseen and row.meta:
                 unseen.difference_update(row.meta)
-            self.rows += 1
-            yield position, row
+            if self._wanted(row):
+                self.rows += 1
+                yield position, row
         self._require_imports()
         self._finished = True
         for field in sorted(unseen):
@@ -84,7 +88,8 @@ class ManifestReader:
         if self._finished:
             return self.rows
         if self._limit:
-            return self._limit * len(self.sources)
+            read = sum(progress.good for progress in self.progress)
+            return round(self._limit * len(self.sources) * (self.rows / read if read else 1))
         bytes_read = sum(source.bytes_read for source in self.sources)
         if not bytes_read or any(source.size is None for source in self.sources):
             return None

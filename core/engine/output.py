@@ -3,6 +3,7 @@
 import hashlib
 import platform
 import sys
+from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from datetime import UTC, datetime
 from itertools import compress
@@ -14,6 +15,7 @@ from vcheck.engine.keys import identity_hash
 from vcheck.engine.lane import Emit, Item
 from vcheck.engine.outlet import Outlet
 from vcheck.engine.records import encode_record
+from vcheck.engine.shards import Shard
 from vcheck.engine.store import Store
 from vcheck.manifests.checker import BaseChecker, Verdict
 from vcheck.manifests.drafts import Draft
@@ -24,13 +26,20 @@ LIBRARIES_THAT_MOVE_SCORES = ("numpy", "onnxruntime", "tokenizers")
 
 class RunOutput:
     def __init__(
-        self, store: Store, sources: Sequence[Source], name: str | None, suffix: str, stream_to: int | None
+        self,
+        store: Store,
+        sources: Sequence[Source],
+        name: str | None,
+        suffix: str,
+        stream_to: int | None,
+        shard: Shard | None = None,
     ) -> None:
         self.outlet = None if stream_to is None else Outlet(stream_to)
         self._store = store
         self._sources = sources
-        self._folders = [store.folder(source, name, suffix) for source in sources]
+        self._folders = [store.folder(source, name, suffix, shard) for source in sources]
         self._checkers: list[tuple[BaseChecker, dict[Path, Draft]]] = []
+        self._records: Counter[Draft] = Counter()
         self._started = _now()
 
     def writer(self, checker: BaseChecker) -> Emit:
@@ -46,6 +55,7 @@ class RunOutput:
             source, row = item
             record = encode_record(row, verdict, checker, checker_hash, repeat, cached=cached)
             by_source[source].write(record)
+            self._records[by_source[source]] += 1
             if self.outlet:
                 self.outlet.write(record)
 
@@ -68,6 +78,7 @@ class RunOutput:
             checkers = {
                 checker.name: {
                     "file": by_folder[folder].path.name,
+                    "records": self._records[by_folder[folder]],
                     "checker_hash": identity_hash(checker),
                     "identity": checker.identity,
                     "configuration": table_of(checker.name),

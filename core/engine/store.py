@@ -12,6 +12,7 @@ from typing import Any
 from filelock import FileLock, Timeout
 
 from vcheck.engine.cache import Cache
+from vcheck.engine.shards import Shard
 from vcheck.manifests.drafts import Draft, replace_file
 from vcheck.manifests.errors import StoreError
 from vcheck.manifests.rows import short_hash
@@ -48,16 +49,18 @@ class Store:
                 self.cache = Cache(root / CACHE_FILE)
         cleanup.callback(self.cache.close)
 
-    def folder(self, source: Source, name: str | None, suffix: str) -> Path:
+    def folder(self, source: Source, name: str | None, suffix: str, shard: Shard | None) -> Path:
         """The manifest's folder: `name`, else its stem, told apart from another path's by a hash."""
         origin = origin_of(source, self.root)
+        part = shard.suffix if shard else ""
         with self.guard(), self._lock:
-            folder = self.root / file_name((name or source.stem) + suffix)
-            if not name and _read_run(folder).get("origin", origin) != origin:
-                folder = self.root / file_name(f"{source.stem}-{origin[:8]}{suffix}")
+            folder = self.root / (file_name((name or source.stem) + suffix) + part)
+            if not name and read_run(folder).get("origin", origin) != origin:
+                folder = self.root / (file_name(f"{source.stem}-{origin[:8]}{suffix}") + part)
             folder.mkdir(exist_ok=True)
-            if not _read_run(folder):
-                _write_json(folder / "run.json", {"v": STORE_VERSION, "origin": origin, "checkers": {}})
+            if not read_run(folder):
+                run = {"v": STORE_VERSION, "origin": origin, **({"shard": str(shard)} if shard else {})}
+                _write_json(folder / "run.json", {**run, "checkers": {}})
         return folder
 
     def scores_file(self, folder: Path, checker: str) -> Draft:
@@ -82,7 +85,7 @@ class Store:
             for file in files:
                 file.publish()
             for folder, run in runs.items():
-                earlier = _read_run(folder)
+                earlier = read_run(folder)
                 kept = {
                     name: entry
                     for name, entry in earlier.get("checkers", {}).items()
@@ -119,7 +122,7 @@ def origin_of(source: Source, root: Path) -> str:
     return short_hash(os.fsencode(place))
 
 
-def _read_run(folder: Path) -> dict[str, Any]:
+def read_run(folder: Path) -> dict[str, Any]:
     path = folder / "run.json"
     try:
         run: dict[str, Any] = json.loads(path.read_bytes())

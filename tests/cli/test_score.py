@@ -263,7 +263,7 @@ def test_only_the_private_cache_holds_text(tmp_path, vcheck, judged):
     ]
     assert [path.name for path in holders] == ["cache.sqlite"]
     assert holders[0].stat().st_mode & 0o777 == 0o600
-    assert sqlite3.connect(holders[0]).execute("PRAGMA user_version").fetchone() == (1,)
+    assert sqlite3.connect(holders[0]).execute("PRAGMA user_version").fetchone() == (2,)
 
 
 def test_records_are_utf8_whatever_the_locale(vcheck):
