@@ -1,6 +1,6 @@
 """How well `vcheck flag` finds the sentences that the annotators of public sets marked.
 
-python benchmarks/flag.py [--checker nli] [--split dev]
+python benchmarks/flag.py [SET...] [--checker nli] [--split dev]
 
 It shares the cache of quality.py, so an interrupted run resumes.
 """
@@ -30,7 +30,7 @@ def labelled_sentences(row: dict[str, Any]) -> Iterator[tuple[int, int, bool]]:
                 end = start + len(sentence)
                 if label is not None:
                     yield start, end, bool(label)
-    else:
+    elif "spans" in row["meta"]:
         for _, start, end in split_sentences(row["answer"]):
             yield start, end, any(first < end and start < last for first, last in row["meta"]["spans"])
 
@@ -52,6 +52,7 @@ def sentences(dataset: str, checker: str, split: str, store: str) -> pd.DataFram
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("datasets", nargs="*", default=SETS, metavar="SET", help=", ".join(SETS))
     parser.add_argument("--checker", default="nli")
     parser.add_argument("--split", choices=("test", "dev"), default="test")
     parser.add_argument("--store", default=str(STORE))
@@ -59,7 +60,7 @@ def main() -> None:
     if not DATA.is_dir():
         print(f"Skipped: the labelled public data is not at {DATA}; set VCHECK_DATA.")
         return
-    for dataset in SETS:
+    for dataset in options.datasets:
         table = sentences(dataset, options.checker, options.split, options.store)
         wrong = table["wrong"]
         print(f"\n{dataset}, {options.split}: {len(table):,} sentences, {wrong.sum():,} marked")

@@ -9,7 +9,7 @@ from rich.table import Table
 from rich.text import Text
 
 from vcheck.cli.terminal import output, plain
-from vcheck.decisions.flags import WORST_FIRST, Claim, Flags, MarkedAnswer
+from vcheck.decisions.flags import Claim, Flags, MarkedAnswer
 
 WIDEST = 100
 CLAIMS_SHOWN = 3
@@ -55,7 +55,7 @@ def _claims(answer: MarkedAnswer) -> Table:
     if answer.status == "no_context":
         table.add_row(Text("no context", "bold yellow"), _flat(answer.answer))
         return table
-    doubted = sorted((claim for claim in answer.claims if claim.needs_a_look), key=_worst_first)
+    doubted = sorted((claim for claim in answer.claims if claim.needs_a_look), key=Claim.rank)
     for claim in doubted[:CLAIMS_SHOWN]:
         label = Text.assemble((f"{claim.status:<13}", STYLES.get(claim.status, "bold")))
         label.append("" if claim.score is None else f"{claim.score:.2f}", "dim")
@@ -70,10 +70,6 @@ def _claims(answer: MarkedAnswer) -> Table:
     if len(doubted) > CLAIMS_SHOWN:
         table.add_row("", f"and {len(doubted) - CLAIMS_SHOWN:,} more in this answer", style="dim")
     return table
-
-
-def _worst_first(claim: Claim) -> tuple[int, float]:
-    return WORST_FIRST.index(claim.status), -(claim.score or 0.0)
 
 
 def _flat(text: str) -> str:

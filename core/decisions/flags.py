@@ -48,6 +48,11 @@ class Claim(msgspec.Struct, frozen=True, kw_only=True):
     def needs_a_look(self) -> bool:
         return self.flagged or self.status == "unverified"
 
+    def rank(self) -> tuple[float, int]:
+        """Lowest for the worst. A score tells a real fault better than a class does."""
+        certain = self.bad_citations or (self.flagged and self.score is None)
+        return -1.0 if certain else -(self.score or 0.0), WORST_FIRST.index(self.status)
+
     @property
     def notes(self) -> list[str]:
         """What a reader must know beside its status."""
@@ -72,21 +77,16 @@ class MarkedAnswer(msgspec.Struct, frozen=True, kw_only=True):
     def needs_a_look(self) -> bool:
         return self.flagged or self.status in ("no_context", "unverified")
 
-    def rank(self) -> tuple[int, float, str, str]:
-        """Lowest for the worst. A contradiction comes first, then the highest score."""
+    def rank(self) -> tuple[int, tuple[float, int], str, str]:
+        """Lowest for the worst: flagged, then without context, then unverified, each by its worst claim."""
         tiers = (
-            self.status == "contradicted",
             self.flagged and self.status != "no_context",
             self.status == "no_context",
-            self.status == "unverified",
+            self.needs_a_look,
             True,
         )
-        scores = [
-            1.0 if claim.bad_citations else claim.score or 0.0
-            for claim in self.claims
-            if claim.status == "contradicted" or not tiers[0]
-        ]
-        return tiers.index(True), -max(scores, default=0.0), self.dataset, self.id
+        worst = min((claim.rank() for claim in self.claims), default=(0.0, len(WORST_FIRST)))
+        return tiers.index(True), worst, self.dataset, self.id
 
     def to_dict(self) -> dict[str, Any]:
         fields: dict[str, Any] = msgspec.json.decode(

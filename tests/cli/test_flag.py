@@ -93,13 +93,13 @@ def test_the_page_in_a_browser(tmp_path):
         page, requests = browser.new_page(viewport={"width": 1100, "height": 800}), []
         page.on("request", lambda request: requests.append(request.url))
         page.goto((tmp_path / "f.html").as_uri())
-        first = page.locator("article").first
-        mark, quote = first.locator("mark"), first.locator("blockquote b")
+        warm = page.locator("article").nth(1)
+        mark, quote = warm.locator("mark"), warm.locator("blockquote b")
         assert mark.inner_text() == f"Snow {MARKUP} \\x1b[2J is warm."
         assert quote.inner_text() == "Snow is not warm."
-        assert "contradicted" in first.locator(".badge").inner_text()
-        assert first.locator(".said").inner_text().startswith("Grass is green.\nSnow")
-        assert first.locator(".said").inner_text().endswith("Coal is black.")
+        assert "contradicted" in warm.locator(".badge").inner_text()
+        assert warm.locator(".said").inner_text().startswith("Grass is green.\nSnow")
+        assert warm.locator(".said").inner_text().endswith("Coal is black.")
         assert mark.bounding_box()["x"] + mark.bounding_box()["width"] < quote.bounding_box()["x"]
         assert (page.locator("article").count(), page.locator("img, script").count(), len(requests)) == (
             3,

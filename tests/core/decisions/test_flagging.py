@@ -132,8 +132,8 @@ def test_a_lone_claim_is_told_its_antecedent_but_not_its_citations():
 def test_the_worst_come_first_in_any_order_and_all_are_counted(monkeypatch):
     monkeypatch.setattr(flagging, "BLOCK", 2)
     rows = [
-        row("Snow is warm.", id="denied"),
         row("Grass is green [8].", id="miscited"),
+        row("Snow is warm.", id="denied"),
         row("Milk is white.", id="invented"),
         row("Grass is green.", [], id="bare"),
         row("Grass is green.", id="fine"),
