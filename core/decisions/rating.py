@@ -141,8 +141,8 @@ def _version_notes(traffic: Traffic) -> list[str]:
         count for status, count in traffic.statuses.items() if status not in ("ok", "no_score")
     ):
         notes.append(
-            f"Answers without a score: {unscored:,}. They stay in the count, and the flag rate's interval "
-            "allows for all of them being flagged."
+            f"Answers without a score: {unscored:,}. They count as not flagged, and the flag rate's "
+            "interval allows for all of them being flagged."
         )
     if len(traffic.distinct("checker_hash")) > 1:
         notes.append("The checker's settings differ among these scores. Score all the answers in one run.")

@@ -1,6 +1,7 @@
 """One checker's view of a system's answers: which labels are a fair sample, and which answers pair up."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -62,7 +63,7 @@ class Traffic:
             str(status): int(counts[status]) for status in sorted(counts.index, key=lambda s: (s != "ok", s))
         }
 
-    @property
+    @cached_property
     def labels(self) -> LabelCounts:
         label, sampled = self.answers["label"], self.answers["sampled"]
         return LabelCounts(

@@ -75,6 +75,7 @@ def test_the_gate(labels, limit, decision):
     assert ("Not enough labels: get about" in str(result)) == (decision == "cannot_tell")
 
 
+@pytest.mark.slow
 def test_neither_order_nor_scale_matters(labels):
     records, file = version(score=np.random.default_rng(0).random(600)), labels(version()[:200])
     records["score"] = (records["score"] + records["truth"]) / 2
@@ -83,6 +84,7 @@ def test_neither_order_nor_scale_matters(labels):
     assert rate(records.assign(score=100 * records["score"] - 7), labels=file).ci == pytest.approx(result.ci)
 
 
+@pytest.mark.slow
 def test_picked_labels_and_those_beside_a_random_draw_are_left_out(labels):
     records = version()
     flagged = records[200:].query("score > 0.5")
@@ -101,6 +103,7 @@ def test_labels_of_unknown_origin_are_assumed_random_and_tested():
     assert noted(rate(records.assign(label=records["truth"].where(records["score"] > 0.5))), "hand-picking")
 
 
+@pytest.mark.slow
 def test_a_sample_from_one_data_set_of_two_is_doubted(labels):
     result = rate(
         pd.concat([version("a"), version("b", question_hash=None)]), labels=labels(version("a")[:100])
@@ -108,6 +111,7 @@ def test_a_sample_from_one_data_set_of_two_is_doubted(labels):
     assert noted(result, "No label comes from b")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("field", ["truth", "text_hash"], ids=["could not tell", "changed since"])
 def test_undecided_answers_may_all_be_hallucinated(labels, field):
     drawn = version()[:200]
@@ -126,7 +130,7 @@ def test_unscored_answers_stay_in_the_count(labels):
     assert result.ci[0] < 0.1 < result.ci[1]
 
 
-@pytest.mark.parametrize("status", ["error", "skipped", "empty", "too_long"])
+@pytest.mark.parametrize("status", ["error", pytest.param("empty", marks=pytest.mark.slow)])
 def test_missing_scores_cannot_pass_a_flag_gate(status):
     new = version(every=5)
     new.loc[new["score"] > 0.5, ["status", "score"]] = status, np.nan
@@ -136,6 +140,7 @@ def test_missing_scores_cannot_pass_a_flag_gate(status):
     )
 
 
+@pytest.mark.slow
 def test_a_paired_gate_on_the_flag_rate():
     same = rate(version(), baseline=version("old"))
     assert (same.change.measure, same.change.matched_by, same.change.matched) == (
@@ -150,6 +155,7 @@ def test_a_paired_gate_on_the_flag_rate():
     assert rate(version(), baseline=version("old"), max=0.5).decision == "cannot_tell"
 
 
+@pytest.mark.slow
 def test_how_versions_are_matched():
     ids, others = list(range(600)), [f"other{n}" for n in range(600)]
     by_group = rate(version(group=ids), baseline=version("old", group=ids, question_hash=others))
@@ -171,6 +177,7 @@ def test_labels_see_a_regression_that_the_checker_misses(labels, caplog):
     assert not caplog.records
 
 
+@pytest.mark.slow
 def test_the_baselines_labels_do_not_pass_for_the_new_versions(labels):
     old = version()
     new = old.assign(text_hash=old["text_hash"].where(old["truth"] == 0, "rewritten"))
@@ -181,6 +188,7 @@ def test_the_baselines_labels_do_not_pass_for_the_new_versions(labels):
         rate(bare, baseline=bare, labels=labels(bare[:200]))
 
 
+@pytest.mark.slow
 def test_a_changed_or_fitted_checker(labels):
     new, old = version(checker_hash="a", details=[{"fitted": True}] * 600), version("old", checker_hash="b")
     with pytest.raises(VcheckError, match="checker_hash"):

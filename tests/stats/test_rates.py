@@ -66,6 +66,7 @@ def test_with_every_answer_labelled_it_is_wilsons_interval(size, share):
     assert found.interval() == pytest.approx(proportion_confint(count, size, method="wilson"), abs=1e-9)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "world",
     [
@@ -84,6 +85,7 @@ def test_coverage_in_hard_cases(world):
     )
 
 
+@pytest.mark.slow
 def test_a_checker_that_looks_flawless_in_the_sample_may_still_miss_some():
     rng, intervals = np.random.default_rng(3), []
     for _ in range(200):
@@ -92,6 +94,7 @@ def test_a_checker_that_looks_flawless_in_the_sample_may_still_miss_some():
     assert_covers(intervals, 0.1)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("paired", "worse"), [(True, 0), (False, 0), (True, 0.02)])
 def test_two_versions_with_different_checker_bias(paired, worse):
     rng, intervals = np.random.default_rng(4), []
@@ -135,6 +138,7 @@ def test_any_input_gives_an_interval_of_some_width_around_the_estimate(rows):
             assert low < high
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("group", "rare"), [(1, False), (10, False), (1, True)])
 def test_a_random_draw_is_seldom_doubted(group, rare):
     rng, place = np.random.default_rng(7), np.arange(1000)
