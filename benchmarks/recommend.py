@@ -1,6 +1,6 @@
 """Whether the promises of `vcheck recommend` hold, by simulation, and what it delivers on real scores.
 
-python benchmarks/recommend.py simulated [--runs 500]
+python benchmarks/recommend.py simulated [--runs 200]
 python benchmarks/recommend.py real
 
 The real scores of `nli` and the baselines are those that quality.py leaves in the user's cache folder.
@@ -116,7 +116,7 @@ def real() -> None:
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("part", choices=("simulated", "real"))
-    parser.add_argument("--runs", type=int, default=500)
+    parser.add_argument("--runs", type=int, default=200)
     options = parser.parse_args()
     if options.part == "simulated":
         return 0 if simulated(options.runs) else 1

@@ -101,6 +101,8 @@ def _trial(plan: Json, found: Json) -> Iterator[str]:
         yield "In all" if prevalence is None else f"With {_percent(prevalence)} hallucinated,"
         yield f"it flags {test['flagged']['value']:.0%} of the answers,"
         yield f"and {_span(test['precision'])} of the flags are right."
+    if plan["promise"] and abs(test["missed_per_group"] - test["missed"]["value"]) >= 0.01:
+        yield f"Counting each group once, as the promise does, it missed {test['missed_per_group']:.1%}."
     if test["unscored"]:
         yield f"Answers it could not score ({test['unscored']:,}) count as flagged: review those too."
     for rival in test["versus"]:
@@ -127,15 +129,12 @@ def _others(found: Json) -> Iterator[str]:
     plans = found["plans"]
     if len(plans) == 1:
         return
-    rows: list[tuple[str, ...]] = [
-        ("plan", "checkers", "threshold", "per 1,000", "test: missed", "false alarms")
-    ]
+    rows = [["plan", "checkers", "threshold", "per 1,000", "test: missed", "false alarms"]]
     for number, plan in enumerate(plans[:_MOST_LISTED], 1):
-        rates = (
-            f"{plan['test'][key]['value']:.1%}" if plan["test"] else "-" for key in ("missed", "false_alarms")
-        )
+        test, passed_on = plan["test"], f", {plan['dev']['escalated']:.0%} to "
+        rates = (f"{test[key]['value']:.1%}" if test else "-" for key in ("missed", "false_alarms"))
         rows.append(
-            (str(number), " then ".join(plan["checkers"]), str(plan["threshold"]), _price(plan), *rates)
+            [str(number), passed_on.join(plan["checkers"]), str(plan["threshold"]), _price(plan), *rates]
         )
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     lines = [

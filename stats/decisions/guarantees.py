@@ -54,7 +54,8 @@ class Targets:
 
 def lower_bound(count: np.ndarray, total: np.ndarray | float, risk: float) -> np.ndarray:
     """Clopper and Pearson's (1934) one-sided bound on a rate."""
-    return np.where(count > 0, betaincinv(np.maximum(count, 1e-9), total - count + 1, risk), 0.0)
+    bound = betaincinv(np.maximum(count, 1e-9), total - count + 1, risk)
+    return np.asarray(np.where(count > 0, bound, 0.0))
 
 
 def precision_at(prevalence: float | np.ndarray, caught: np.ndarray, false_alarms: np.ndarray) -> np.ndarray:
@@ -67,7 +68,8 @@ def one_per_cluster(clusters: np.ndarray, values: np.ndarray) -> np.ndarray:
     """Positions drawn at random. Going by value makes the draw the same when every row is there twice."""
     order = np.lexsort((values, clusters))
     _, starts, sizes = np.unique(clusters[order], return_index=True, return_counts=True)
-    return order.take(starts + (np.random.default_rng(0).random(len(sizes)) * sizes).astype(int))
+    offsets = (np.random.default_rng(0).random(len(sizes)) * sizes).astype(int)
+    return np.asarray(order[starts + offsets])
 
 
 class Counts(NamedTuple):

@@ -58,13 +58,15 @@ class Evidence:
         """Each answer's share of traffic in which `prevalence` is hallucinated."""
         if prevalence is None or not self.has_both():
             return np.full(len(self.wrong), 1 / len(self.wrong))
-        return np.where(self.wrong, prevalence / self.wrong.sum(), (1 - prevalence) / (~self.wrong).sum())
+        bad = int(self.wrong.sum())
+        return np.where(self.wrong, prevalence / bad, (1 - prevalence) / (len(self.wrong) - bad))
 
 
 class Spend(NamedTuple):
-    """NaN is unknown."""
+    """The price, and the mean and percentiles of latency. NaN is unknown."""
 
     usd_per_1000: float
+    mean: float
     p50: float
     p90: float
     p95: float
@@ -72,7 +74,7 @@ class Spend(NamedTuple):
     def saves_on(self, other: Self) -> bool:
         """Whether it is clearly cheaper, or clearly faster and no dearer. An unknown price is the dearest."""
         own, theirs = (np.inf if np.isnan(each.usd_per_1000) else each.usd_per_1000 for each in (self, other))
-        return bool(own < 0.8 * theirs or (own <= theirs and self.p50 < 0.5 * other.p50))
+        return bool(own < 0.8 * theirs or (own <= theirs and self.mean < 0.5 * other.mean))
 
 
 class Rule(NamedTuple):
@@ -105,7 +107,7 @@ class Rule(NamedTuple):
         order = np.argsort(waits)
         places = np.searchsorted(weights[order].cumsum(), np.array([0.5, 0.9, 0.95]) - 1e-9)
         quantiles = np.full(3, np.nan) if np.isnan(waits).any() else waits[order][places]
-        return Spend(1000 * float(weights @ costs), *quantiles.tolist())
+        return Spend(1000 * float(weights @ costs), float(weights @ waits), *quantiles.tolist())
 
 
 @dataclass(frozen=True)

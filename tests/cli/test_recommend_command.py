@@ -9,6 +9,7 @@ def lines(frame):
     return frame.to_json(orient="records", lines=True)
 
 
+@pytest.mark.slow
 def test_it_saves_the_best_plan_from_labels_that_came_later(vcheck, tmp_path):
     scores = World((2.0, 3.0), prices=(0.1, 10)).records(1200)
     (tmp_path / "labels.jsonl").write_text(

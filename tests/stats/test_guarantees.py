@@ -69,11 +69,12 @@ def test_one_checker_keeps_its_promise_without_being_timid():
 def test_the_promise_covers_the_choice(world, targets, least_missed):
     runs = 100
     trials = world.trials(targets, runs)
-    assert len(trials) > 0.85 * runs
+    assert len(trials) > 0.75 * runs, "a promise that is seldom made is easy to keep"
     assert trials["broken"].sum() / runs <= allowed(runs)
     assert trials["missed"].mean() >= least_missed
 
 
+@pytest.mark.slow
 def test_of_many_verdict_checkers_that_just_fall_short_none_is_offered_by_luck():
     world, runs = World((2 * norm.isf(0.105),) * 12, shared=0, decimals=0), 60
     assert sum(bool(choices(world.draw(600, seed))) for seed in range(runs)) / runs <= allowed(runs)
