@@ -17,7 +17,7 @@ from quality import STORE
 import vcheck
 from vcheck.manifests.sentences import split_sentences
 
-SETS = ("ragtruth", "ragbench-covidqa", "ragbench-pubmedqa")
+SETS = ("ragtruth", "ragbench-covidqa")
 THRESHOLDS = (0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9)
 
 
@@ -30,7 +30,7 @@ def labelled_sentences(row: dict[str, Any]) -> Iterator[tuple[int, int, bool]]:
                 end = start + len(sentence)
                 if label is not None:
                     yield start, end, bool(label)
-    elif "spans" in row["meta"]:
+    else:
         for _, start, end in split_sentences(row["answer"]):
             yield start, end, any(first < end and start < last for first, last in row["meta"]["spans"])
 
