@@ -2,8 +2,9 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 TREE := build/tree
+HEAVY := $(addprefix $(VENV)/.with-,reference train ray)
 
-.PHONY: demo study test test-slow test-live lint clean
+.PHONY: demo study docs test test-slow test-live lint clean
 
 demo: $(VENV)/.with-core
 	$(BIN)/vcheck score example:medical --store build/demo > /dev/null
@@ -14,10 +15,13 @@ study: $(VENV)/.with-core
 	$(BIN)/python benchmarks/study.py $(foreach name,$(CHECKERS),-c $(name)) $(if $(BUDGET),--budget $(BUDGET)) \
 		$(if $(DATA),--data "$(DATA)") $(if $(LIMIT),--limit $(LIMIT)) $(if $(SCORES),--scores "$(SCORES)")
 
+docs: $(VENV)/.with-core
+	$(BIN)/python docs/write_commands.py > docs/commands.md
+
 test: $(VENV)/.with-test
 	$(BIN)/pytest -n 2 -m "not slow and not live"
 
-test-slow: $(VENV)/.with-test $(VENV)/.with-reference $(VENV)/.with-train
+test-slow: $(VENV)/.with-test $(HEAVY)
 	$(BIN)/pytest -m slow
 
 # Spends a few cents on each service that has a key here.
@@ -25,7 +29,7 @@ test-live: $(VENV)/.with-test
 	VCHECK_LIVE=1 $(BIN)/pytest -m live
 
 # mypy and import-linter cannot follow setup.cfg's folder mapping, so they get the package as links.
-lint: $(VENV)/.with-test $(VENV)/.with-lint $(VENV)/.with-reference $(VENV)/.with-train
+lint: $(VENV)/.with-test $(VENV)/.with-lint $(HEAVY)
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	rm -rf $(TREE) && mkdir -p $(TREE)/vcheck

@@ -8,9 +8,10 @@ import click
 
 from vcheck.cli.audit_review import review
 from vcheck.cli.calling import calling_options, run_on, take_workbench
-from vcheck.cli.convert import reading_options
-
-_keep = click.option("--keep", multiple=True, metavar="FIELD", help="Copy this field into meta. Repeatable.")
+from vcheck.cli.convert import keep_option, reading_options
+from vcheck.cli.deciding import (
+    format_option,
+)
 
 
 @click.command(short_help="List the rows whose label a checker disputes.")
@@ -30,7 +31,7 @@ _keep = click.option("--keep", multiple=True, metavar="FIELD", help="Copy this f
     metavar="MODEL",
     help="A chat model that grades rationales. Name one, or three: completeness, coherence, faithfulness.",
 )
-@_keep
+@keep_option
 @reading_options
 @calling_options
 def find(manifest: str, checkers: tuple[str, ...], judges: tuple[str, ...], **options: Any) -> int:
@@ -79,10 +80,10 @@ def find(manifest: str, checkers: tuple[str, ...], judges: tuple[str, ...], **op
     metavar="DIR",
     help="Where STEM.clear.jsonl and STEM.gray.jsonl go.  [default: here]",
 )
-@click.option("--format", "form", type=click.Choice(["table", "json"]), default="table", show_default=True)
-@_keep
+@format_option("table", "json")
+@keep_option
 @reading_options
-def apply(manifest: str, reviews: Path, form: str, **options: Any) -> int:
+def apply(manifest: str, reviews: Path, output_format: str, **options: Any) -> int:
     """Correct MANIFEST's labels by REVIEWS, set the ambiguous rows apart, and rank the checkers again.
 
     No model is called, and no input is changed.
@@ -101,7 +102,7 @@ def apply(manifest: str, reviews: Path, form: str, **options: Any) -> int:
 
     show_log()
     report = applying.apply(manifest, reviews, **options)
-    if form == "json":
+    if output_format == "json":
         click.echo(msgspec.json.format(msgspec.json.encode(report)))
     else:
         show_report(report)

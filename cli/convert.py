@@ -17,27 +17,32 @@ def _as_mapping(_: click.Context, __: click.Parameter, pairs: tuple[str, ...]) -
     return mapping
 
 
+map_option = click.option(
+    "--map",
+    multiple=True,
+    metavar="FIELD=PATH",
+    callback=_as_mapping,
+    help="Where a field is: answer=reply.text, contexts=span:NAME, or label= for none. Repeatable.",
+)
+keep_option = click.option(
+    "--keep", multiple=True, metavar="FIELD", help="Copy this field into meta. Repeatable."
+)
+
+
 def reading_options(command: Callable[..., int]) -> Callable[..., int]:
     """The flags that say how a file is to be read."""
-    where = click.option(
-        "--map",
-        multiple=True,
-        metavar="FIELD=PATH",
-        callback=_as_mapping,
-        help="Where a field is: answer=reply.text, contexts=span:NAME, or label= for none. Repeatable.",
-    )
     direction = click.option(
         "--label-means",
         type=click.Choice(["hallucinated", "faithful"]),
         help="What yes, true and 1 mean in the label column.",
     )
-    return where(direction(command))
+    return map_option(direction(command))
 
 
 @click.command(short_help="Turn a spreadsheet or another tool's export into a manifest.")
 @click.argument("files", nargs=-1, metavar="[FILE... | -]")
 @reading_options
-@click.option("--keep", multiple=True, metavar="FIELD", help="Copy this field into meta. Repeatable.")
+@keep_option
 def convert(files: tuple[str, ...], **options: Any) -> int:
     """Write FILE as a manifest on standard output, and say on standard error how each field was read.
 

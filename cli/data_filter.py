@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 from vcheck.cli.calling import calling_options, run_on, take_workbench
-from vcheck.cli.convert import reading_options
+from vcheck.cli.convert import keep_option, reading_options
 
 
 @click.command("filter", short_help="Clean and balance a manifest.")
@@ -29,7 +29,7 @@ from vcheck.cli.convert import reading_options
     "--per-cell", type=click.IntRange(1), metavar="N", help="Balance to at most N of each label per data set."
 )
 @click.option("--seed", type=int, default=0, show_default=True, metavar="N", help="Seed of the balancing.")
-@click.option("--keep", multiple=True, metavar="FIELD", help="Copy this field into meta. Repeatable.")
+@keep_option
 @reading_options
 @calling_options
 def filter_command(manifests: tuple[str, ...], keep_copies: bool, **options: Any) -> int:

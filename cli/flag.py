@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 from vcheck.cli.calling import calling_options, run_on, take_workbench
-from vcheck.cli.convert import _as_mapping
+from vcheck.cli.convert import map_option
 
 TERMINAL_ANSWERS = 5
 
@@ -48,13 +48,7 @@ TERMINAL_ANSWERS = 5
     help="jsonl has a line for every answer, json is one summary.  [default: text on a terminal, else jsonl]",
 )
 @click.option("--limit", type=click.IntRange(1), metavar="N", help="Read the first N rows of each manifest.")
-@click.option(
-    "--map",
-    multiple=True,
-    metavar="FIELD=PATH",
-    callback=_as_mapping,
-    help="Where a field is: answer=reply.text or contexts=span:NAME. Repeatable.",
-)
+@map_option
 @calling_options
 def flag(
     manifests: tuple[str, ...],

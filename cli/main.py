@@ -11,18 +11,44 @@ from vcheck.cli.audit import audit
 from vcheck.cli.checkers import checkers
 from vcheck.cli.convert import convert
 from vcheck.cli.data import data
+from vcheck.cli.fit import fit
+from vcheck.cli.flag import flag
+from vcheck.cli.merge import merge
 from vcheck.cli.models import models
 from vcheck.cli.probe import probe
+from vcheck.cli.rate import rate
+from vcheck.cli.recommend import recommend
 from vcheck.cli.score import score
 from vcheck.cli.stats import stats
 from vcheck.cli.synth import synth
 from vcheck.cli.train import train
 from vcheck.manifests.errors import VcheckError
 
+SECTIONS: dict[str, list[click.Command]] = {
+    "Check answers": [flag, score, merge, convert, checkers, models],
+    "Decide": [stats, recommend, fit, rate],
+    "Labels, data and models": [audit, data, synth, train, probe],
+}
+
+
+class _Sections(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(self.commands)
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        width = max(map(len, self.commands))
+        for title, commands in SECTIONS.items():
+            with formatter.section(title):
+                formatter.write_dl(
+                    [(f"{each.name:<{width}}", each.get_short_help_str()) for each in commands]
+                )
+
 
 @click.group(
-    commands=[audit, checkers, convert, data, models, probe, score, stats, synth, train],
+    cls=_Sections,
+    commands=[command for commands in SECTIONS.values() for command in commands],
     context_settings={"help_option_names": ["-h", "--help"]},
+    epilog="To try it: vcheck flag example:medical",
 )
 @click.version_option(__version__, prog_name="vcheck")
 def vcheck() -> None:

@@ -7,6 +7,9 @@ from typing import Any
 import click
 
 from vcheck.cli.calling import calling_options, run_on, take_workbench
+from vcheck.cli.deciding import (
+    format_option,
+)
 
 
 @click.command(short_help="Test whether a generator uses its context.")
@@ -53,9 +56,7 @@ from vcheck.cli.calling import calling_options, run_on, take_workbench
     "--out", metavar="FILE", help="Write the answers as a manifest. With -, the report goes to stderr."
 )
 @click.option("--html", metavar="FILE", help="Write the report as a page too.")
-@click.option(
-    "--format", "output_format", type=click.Choice(["table", "json"]), default="table", show_default=True
-)
+@format_option("table", "json")
 @calling_options
 def probe(
     guideline: str,

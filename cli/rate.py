@@ -1,41 +1,33 @@
 """`vcheck rate`: the true hallucination rate, and a gate on it."""
 
-import json
 from typing import Any
 
 import click
 
-from vcheck.cli.stats import labels_option, read_records
+from vcheck.cli.deciding import (
+    format_option,
+    labels_option,
+    print_result,
+    read_records,
+    scores_argument,
+    share_option,
+)
 
 _EXIT_STATUS = {None: 0, "pass": 0, "fail": 1, "cannot_tell": 3}
 
 
-def _parse_share(_context: click.Context, _option: click.Parameter, text: str | None) -> float | None:
-    if text is None:
-        return None
-    try:
-        return float(text[:-1]) / 100 if text.endswith("%") else float(text)
-    except ValueError:
-        raise click.BadParameter("write a share, like 0.05 or 5%") from None
-
-
 @click.command(short_help="Estimate the true hallucination rate, and gate a release on it.")
-@click.argument("scores", nargs=-1, type=click.Path(allow_dash=True, readable=False))
+@scores_argument
 @click.option("--checker", "-c", help="Whose scores to use.  [default: the only one that is no baseline]")
 @labels_option
-@click.option("--max", metavar="SHARE", callback=_parse_share, help="Gate: the rate must be below this.")
+@share_option("--max", "Gate: the rate must be below this.")
 @click.option(
     "--baseline",
     multiple=True,
     metavar="SCORES",
     help="Gate: the rate must be no worse than that of this earlier version. Repeatable.",
 )
-@click.option(
-    "--margin",
-    metavar="SHARE",
-    callback=_parse_share,
-    help="With --baseline: how far the rate may rise.  [default: 2%]",
-)
+@share_option("--margin", "With --baseline: how far the rate may rise.  [default: 2%]")
 @click.option(
     "--threshold",
     type=float,
@@ -44,14 +36,7 @@ def _parse_share(_context: click.Context, _option: click.Parameter, text: str | 
     show_default=True,
     help="The score from which an answer counts as flagged. The true rate does not depend on it.",
 )
-@click.option(
-    "--format",
-    "output_format",
-    type=click.Choice(["text", "json", "markdown"]),
-    default="text",
-    show_default=True,
-    help="What to print.",
-)
+@format_option("text", "json", "markdown")
 @click.option("--summary", metavar="FILE", help="Also write the Markdown here, as for a pull request.")
 @click.pass_context
 def rate(
@@ -84,9 +69,8 @@ def rate(
     result = rating.rate(read_records(scores, ()), baseline=baseline or None, **options)
     if summary is not None:
         save(summary, result.to_markdown().encode())
-    if output_format == "json":
-        text = json.dumps(result.to_dict(), indent=2, allow_nan=False)
+    if output_format == "markdown":
+        click.echo("\n".join(map(plain, result.to_markdown().splitlines())).encode())
     else:
-        text = result.to_markdown() if output_format == "markdown" else str(result)
-    click.echo("\n".join(map(plain, text.splitlines())).encode())
+        print_result(result, output_format)
     context.exit(_EXIT_STATUS[result.decision])

@@ -1,43 +1,29 @@
 """`vcheck recommend`: which checker or cascade to run, at which threshold, at what cost."""
 
-import json
 from typing import Any
 
 import click
 
-from vcheck.cli.stats import labels_option, read_records
+from vcheck.cli.deciding import (
+    format_option,
+    labels_option,
+    print_result,
+    read_records,
+    scores_argument,
+    share_option,
+)
 
 _NO_PLAN = 3
 
 
-def _parse_share(_context: click.Context, _option: click.Parameter, text: str | None) -> float | None:
-    if text is None:
-        return None
-    try:
-        return float(text[:-1]) / 100 if text.endswith("%") else float(text)
-    except ValueError:
-        raise click.BadParameter("write a share, like 0.1 or 10%") from None
-
-
 @click.command(short_help="Choose a checker or cascade and its threshold, with a guarantee.")
-@click.argument("scores", nargs=-1, type=click.Path(allow_dash=True, readable=False))
-@click.option(
-    "--max-missed",
-    metavar="SHARE",
-    callback=_parse_share,
-    help="Promise to miss at most this share of the hallucinated answers, like 0.1 or 10%.",
+@scores_argument
+@share_option(
+    "--max-missed", "Promise to miss at most this share of the hallucinated answers, like 0.1 or 10%."
 )
-@click.option(
-    "--min-precision",
-    metavar="SHARE",
-    callback=_parse_share,
-    help="Promise that at least this share of the flags is right.",
-)
-@click.option(
-    "--prevalence",
-    metavar="SHARE",
-    callback=_parse_share,
-    help="The share of hallucinated answers where it will run.  [default: as in the labels]",
+@share_option("--min-precision", "Promise that at least this share of the flags is right.")
+@share_option(
+    "--prevalence", "The share of hallucinated answers where it will run.  [default: as in the labels]"
 )
 @click.option("--max-cost", type=float, metavar="USD", help="Cap on dollars per 1,000 answers.")
 @click.option("--max-latency", type=float, metavar="MS", help="Cap on the 95th percentile of latency.")
@@ -47,14 +33,7 @@ def _parse_share(_context: click.Context, _option: click.Parameter, text: str | 
 @labels_option
 @click.option("--save", metavar="FILE.json", help="Write the plan, to run as vcheck score -c FILE.json.")
 @click.option("--plan", default=1, metavar="N", help="With --save: which plan.  [default: 1, the best]")
-@click.option(
-    "--format",
-    "output_format",
-    type=click.Choice(["text", "json"]),
-    default="text",
-    show_default=True,
-    help="What to print.",
-)
+@format_option("text", "json")
 @click.pass_context
 def recommend(
     context: click.Context,
@@ -74,14 +53,8 @@ def recommend(
 
     Exit status 3 means that there is no plan: it says whether more labels would do.
     """
-    from vcheck.cli.terminal import output, plain
     from vcheck.decisions import recommending
 
     result = recommending.recommend(read_records(scores, labels), **options)
-    if output_format == "json":
-        print(json.dumps(result.to_dict(), indent=2, allow_nan=False))
-    else:
-        # The last line of a saved plan holds a command, which must stay whole.
-        for line in str(result).splitlines():
-            output.print(plain(line), soft_wrap=not output.is_terminal or line.startswith(("  ", "Saved")))
+    print_result(result, output_format)
     context.exit(0 if result.plans else _NO_PLAN)

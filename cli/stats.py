@@ -7,33 +7,16 @@ from typing import TYPE_CHECKING, Any, Literal
 
 import click
 
-if TYPE_CHECKING:
-    import pandas as pd
-
-    from vcheck.stats import Analysis
-
-
-labels_option = click.option(
-    "--labels",
-    multiple=True,
-    metavar="FILE",
-    help="Labels that came after scoring, as vcheck audit review writes them. Repeatable.",
+from vcheck.cli.deciding import (
+    format_option,
+    labels_option,
+    read_records,
+    scores_argument,
+    share,
 )
 
-
-def read_records(scores: tuple[str, ...], labels: tuple[str, ...]) -> "pd.DataFrame":
-    """With no SCORES: standard input when that is a pipe or a file, else the default store."""
-    from vcheck.cli.terminal import say, show_log
-    from vcheck.manifests.score_files import default_store, stdin_is_redirected
-    from vcheck.results import read_scores
-
-    show_log()
-    if not scores and stdin_is_redirected():
-        scores = ("-",)
-        say("Reading scores from standard input.")
-    elif not scores:
-        say(f"Reading the latest run in {default_store()}.")
-    return read_scores(*scores, labels=labels)
+if TYPE_CHECKING:
+    from vcheck.stats import Analysis
 
 
 def _parse_groups(
@@ -51,15 +34,11 @@ def _parse_groups(
 def _parse_prevalences(
     _context: click.Context, _option: click.Parameter, given: tuple[str, ...]
 ) -> list[float]:
-    parts = [part.strip() for text in given for part in text.split(",")]
-    try:
-        return [float(part[:-1]) / 100 if part.endswith("%") else float(part) for part in parts]
-    except ValueError:
-        raise click.BadParameter("write shares, like 0.02,0.1 or 2%,10%") from None
+    return [share(part.strip()) for text in given for part in text.split(",")]
 
 
-@click.command(short_help="Compare checkers: AUROC with intervals, thresholds, cost and latency.")
-@click.argument("scores", nargs=-1, type=click.Path(allow_dash=True, readable=False))
+@click.command(short_help="Compare checkers: AUROC with intervals, cost and latency.")
+@scores_argument
 @click.option("--compare", metavar="CHECKER", help="Test every other checker against this one.")
 @click.option(
     "--margin",
@@ -116,14 +95,7 @@ def _parse_prevalences(
 @click.option(
     "--all", "everything", is_flag=True, help="Add thresholds, calibration, stability and the other tables."
 )
-@click.option(
-    "--format",
-    "output_format",
-    type=click.Choice(["table", "json", "csv", "markdown", "latex"]),
-    default="table",
-    show_default=True,
-    help="What to print.",
-)
+@format_option("table", "json", "csv", "markdown", "latex")
 @click.option(
     "--html",
     type=click.Path(dir_okay=False, path_type=Path),

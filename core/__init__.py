@@ -14,7 +14,11 @@ __all__ = [
     "Run",
     "VcheckError",
     "Verdict",
+    "fit",
+    "flag",
+    "rate",
     "read_scores",
+    "recommend",
     "score",
     "score_async",
     "stats",
@@ -23,6 +27,10 @@ __all__ = [
 if TYPE_CHECKING:
     from vcheck import stats
     from vcheck.api import score, score_async
+    from vcheck.decisions.fitting import fit
+    from vcheck.decisions.flagging import flag
+    from vcheck.decisions.rating import rate
+    from vcheck.decisions.recommending import recommend
     from vcheck.manifests.checker import Answer, Checker, Verdict
     from vcheck.manifests.errors import VcheckError
     from vcheck.results import read_scores
@@ -34,7 +42,11 @@ else:
         "Run": "scoring",
         "VcheckError": "manifests.errors",
         "Verdict": "manifests.checker",
+        "fit": "decisions.fitting",
+        "flag": "decisions.flagging",
+        "rate": "decisions.rating",
         "read_scores": "results",
+        "recommend": "decisions.recommending",
         "score": "api",
         "score_async": "api",
     }

@@ -9,7 +9,7 @@ from pathlib import Path
 
 CHECKOUT = Path(__file__).parents[1]
 COMES_WITH = {"botocore": "boto3", "requests": "google-auth"}
-EXTRAS = {"training": "train"}
+EXTRAS = {"onnx_models/training/*": "train", "core/engine/ray_*": "ray"}
 
 
 def canonical(name):
@@ -22,7 +22,7 @@ def requirements(text):
 
 def from_extras(setup, path):
     """What a file may import beyond the core dependencies."""
-    extra = EXTRAS.get(path.parent.name) or EXTRAS.get(path.name)
+    extra = next((name for pattern, name in EXTRAS.items() if path.match(pattern)), None)
     return requirements(setup["options.extras_require"][extra]) if extra else set()
 
 

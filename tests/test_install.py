@@ -1,18 +1,19 @@
-"""The built wheel, installed alone in a new environment and used outside the checkout."""
+"""The wheel, and a fresh install that is used as the README and the tutorial say."""
 
-import json
 import os
+import re
 import shutil
 import subprocess
 import sys
 import zipfile
-from pathlib import Path
 
 import pytest
 
+from support.fake_jev import jev
+from support.manual import CHECKOUT, follow
+
 pytestmark = [pytest.mark.slow, pytest.mark.timeout(900)]
 
-CHECKOUT = Path(__file__).parents[1]
 FOLDERS = {"core": "vcheck"} | {
     name: f"vcheck/{name}" for name in ("cli", "clients", "manifests", "onnx_models", "stats")
 }
@@ -24,11 +25,15 @@ def run(*command, **options):
     return result.stdout
 
 
+def copy_of_the_checkout(parent):
+    """A stale build folder would hide a missing file."""
+    litter = shutil.ignore_patterns(".*", "build", "*.egg-info", "__pycache__", "vcheck-scores")
+    return shutil.copytree(CHECKOUT, parent / "source", ignore=litter)
+
+
 @pytest.fixture(scope="module")
 def wheel(tmp_path_factory):
-    # Built from a copy, since a stale build folder would hide a missing file.
-    copy = tmp_path_factory.mktemp("wheel") / "source"
-    shutil.copytree(CHECKOUT, copy, ignore=shutil.ignore_patterns(".*", "build", "*.egg-info", "__pycache__"))
+    copy = copy_of_the_checkout(tmp_path_factory.mktemp("wheel"))
     run(sys.executable, "-m", "pip", "wheel", "--no-deps", "-w", copy / "dist", copy)
     return next((copy / "dist").glob("*.whl"))
 
@@ -43,17 +48,27 @@ def test_the_wheel_holds_every_source_file_and_only_under_vcheck(wheel):
     assert {name for name in zipfile.ZipFile(wheel).namelist() if ".dist-info/" not in name} == expected
 
 
-def test_the_wheel_does_the_main_job_without_torch(wheel, tmp_path):
-    run(sys.executable, "-m", "venv", tmp_path / "env")
-    scripts = tmp_path / "env" / ("Scripts" if os.name == "nt" else "bin")
-    run(scripts / "pip", "install", "--no-compile", wheel)
-    assert "torch" not in run(scripts / "pip", "freeze")
-    run(scripts / "vcheck", "score", "example:medical", "--limit", 40, cwd=tmp_path)
-    report = run(
-        scripts / "vcheck", "stats", "vcheck-scores", "--compare", "nli", "--format", "json", cwd=tmp_path
-    )
-    checkers = json.loads(report)["checkers"]
-    assert set(checkers) == {"nli", "length", "novel-words"}
-    assert checkers["nli"]["coverage"] == 1 and checkers["nli"]["macro"]["auroc"] > 0.7
-    run(scripts / "vcheck", "stats", "vcheck-scores", "--all", "--html", "report.html", cwd=tmp_path)
-    assert "<svg" in (tmp_path / "report.html").read_text("utf-8")
+@pytest.fixture(scope="module")
+def clone(tmp_path_factory):
+    """A copy of the checkout, and the variables of a shell with a new, empty environment active."""
+    folder = copy_of_the_checkout(tmp_path_factory.mktemp("manual"))
+    run(sys.executable, "-m", "venv", folder / ".venv")
+    variables = {"PATH": f"{folder / '.venv' / 'bin'}{os.pathsep}{os.environ['PATH']}"}
+    return folder, variables | {"COLUMNS": "80", "TERM": "dumb", "NO_COLOR": "1"}
+
+
+def test_the_commands_of_the_readme_and_the_tutorial(clone, serve, tmp_path):
+    folder, variables = clone
+    env = os.environ | variables | {"TYPESAFE_BASE_URL": serve(jev).url, "TYPESAFE_API_KEY": "not-a-real-key"}
+    shutil.copy(CHECKOUT / "manifests" / "examples" / "medical.jsonl", folder / "answers.jsonl")
+    # `make test` is CI's own first step, and `make demo` would replace the install that is under test.
+    ran = follow("README.md", folder, env, leave_out=("make test", "make demo"))
+    assert ran[0].startswith("pip install .") and len(ran) > 8
+    assert "<svg" in (folder / "report.html").read_text("utf-8")
+    assert not re.search("^(torch|ray)==", run("pip", "freeze", env=env), re.MULTILINE)
+
+    assert len(follow("docs/tutorial.md", tmp_path, env)) > 10
+    assert "flag rate" in (tmp_path / "summary.md").read_text("utf-8")
+
+    shutil.copytree(folder / "vcheck-scores", folder / "build" / "demo")
+    assert "nli does better than counting words." in run("make", "demo", cwd=folder, env=env)

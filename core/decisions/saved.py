@@ -37,7 +37,10 @@ class SavedChecker(Combined):
 
     def __init__(self, path: Path, build: Callable[[str], BaseChecker]) -> None:
         self.name, self._path, self._recipe = path.name, path, read_recipe(path)
-        self.members = [build(member.checker) for member in self._recipe.members]
+        try:
+            self.members = [build(member.checker) for member in self._recipe.members]
+        except ConfigError as error:
+            raise ConfigError(f"{error} It is among the `members` of {path}, named as -c takes it.") from None
 
     def prepare(self) -> None:
         """Its members are ready by now."""

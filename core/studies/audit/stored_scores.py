@@ -28,7 +28,9 @@ def files_for(manifest: Source, store: Path) -> list[Path]:
             files += [
                 (entry["finished"], name, path.with_name(entry["file"]))
                 for name, entry in run["checkers"].items()
-                if run["origin"] == origin and not any(map(entry["options"].get, ("limit", "timing")))
+                if run["origin"] == origin
+                and "shard" not in run
+                and not any(map(entry["options"].get, ("limit", "timing")))
             ]
         except (OSError, ValueError, KeyError, TypeError, AttributeError):
             log.warning("%s cannot be read, so the scores beside it are left out.", path)
