@@ -18,11 +18,12 @@ study: $(VENV)/.with-core
 docs: $(VENV)/.with-core
 	$(BIN)/python docs/write_commands.py > docs/commands.md
 
+# More workers than two cores, since many tests wait on timers.
 test: $(VENV)/.with-test
-	$(BIN)/pytest -n 2 -m "not slow and not live"
+	$(BIN)/pytest -n 3 --dist worksteal -m "not slow and not live"
 
 test-slow: $(VENV)/.with-test $(HEAVY)
-	$(BIN)/pytest -m slow
+	$(BIN)/pytest -n 2 --dist loadfile -m slow
 
 # Spends a few cents on each service that has a key here.
 test-live: $(VENV)/.with-test

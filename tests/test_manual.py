@@ -1,8 +1,8 @@
 """The manual against the product. tests/test_install.py runs the README's and the tutorial's commands."""
 
 import re
-import runpy
 import shlex
+import subprocess
 import sys
 import tomllib
 import types
@@ -18,7 +18,7 @@ from vcheck.entries import Entries, built_in
 
 
 def test_the_command_reference_is_up_to_date():
-    written = runpy.run_path(CHECKOUT / "docs" / "write_commands.py")["reference"]()
+    written = subprocess.check_output([sys.executable, CHECKOUT / "docs" / "write_commands.py"], text=True)
     assert "## vcheck audit find" in written
     # Releases of click differ in how they wrap lines.
     assert (CHECKOUT / "docs" / "commands.md").read_text("utf-8").split() == written.split(), (

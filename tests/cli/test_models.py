@@ -37,6 +37,7 @@ def test_pull_list_and_remove(tmp_path, vcheck):
     assert "Did you mean 'mine'?" in vcheck("models", "remove", "mien").stderr
 
 
+@pytest.mark.slow
 def test_a_converted_folder_or_its_onnx_file_works_anywhere(tmp_path, vcheck, tiny):
     expected = scores(vcheck("score", "a.jsonl", "-c", "nli/tiny"))
     assert vcheck("models", "convert", "tiny", "-o", "carried").stdout == "carried\n"

@@ -184,6 +184,7 @@ def test_two_runs_share_a_store_but_not_a_scores_file(tmp_path, vcheck, judged, 
     assert set(json.loads((scores.parent / "run.json").read_text())["checkers"]) == {"judge", "length"}
 
 
+@pytest.mark.slow
 def test_a_killed_refresh_continues_and_the_next_starts_anew(tmp_path, vcheck, judged):
     server = judged(200, concurrency=2)
     vcheck(*JUDGE)

@@ -113,6 +113,7 @@ def test_tables_fit_80_columns_with_every_digit_and_names_as_text(capsys, monkey
 
 
 @pytest.mark.parametrize("output_format", ["table", "json", "csv", "markdown", "latex"])
+@pytest.mark.slow
 def test_all_adds_tables_and_every_format_ends_with_the_signature(vcheck, output_format):
     flags = ["--format", output_format, "--resamples", 200, "--prevalence", "2%", "--seed", 3]
     brief, full = (vcheck("stats", *flags, *more, stdin=jsonl(RECORDS)).stdout for more in ([], ["--all"]))
@@ -131,6 +132,7 @@ def test_slices_groups_and_a_margin_show_without_all(vcheck):
     assert all(text in done.stdout for text in ("Slices", "real - made", "Equivalence")), done.stderr
 
 
+@pytest.mark.slow
 def test_the_report_is_written_beside_unchanged_output(vcheck, tmp_path):
     flags = ["--format", "json", "--resamples", 200]
     done = vcheck("stats", *flags, "--html", "out/report.html", "--figures", "out", stdin=jsonl(RECORDS))

@@ -31,6 +31,7 @@ def analysis():
     return analyze(records, resamples=400, all_tables=True, compare="b", margin=0.05, groups=groups)
 
 
+@pytest.mark.slow
 def test_every_chart_is_valid_vega_lite_and_fits_a_phone(analysis):
     figures, left_out = plan_figures(analysis)
     assert list(figures) == list(CHARTS) and not left_out

@@ -80,6 +80,7 @@ AWKWARD = {
 
 
 @pytest.mark.parametrize(("records", "left_out"), AWKWARD.values(), ids=AWKWARD)
+@pytest.mark.slow
 def test_awkward_input_gets_a_chart_or_a_reason(records, left_out):
     page = Page(analysed(records))
     left_out = {*left_out, "datasets"}
