@@ -73,6 +73,11 @@ class Catalogue:
     def prefixes(self) -> list[str]:
         return list(built_in().prefixes)
 
+    @property
+    def default_readers(self) -> list[str]:
+        """The configured default checkers, less the baselines, which only count words."""
+        return [name for name in self._config.default if self.shared(name).family != "baseline"]
+
     def override(self, name: str, keys: Mapping[str, Any]) -> None:
         """Lay flags over a checker's table. Another model leaves the table's revision behind."""
         if keys and self.table(name):

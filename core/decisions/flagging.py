@@ -12,7 +12,6 @@ import anyio
 
 from vcheck.api import blocking
 from vcheck.catalogue import CheckerSpec
-from vcheck.config import load_config
 from vcheck.decisions.flags import WORST_FIRST, AnswerStatus, Claim, Flags, MarkedAnswer
 from vcheck.decisions.marking import Cutoffs, has_text, mark
 from vcheck.engine.combined import leaves
@@ -51,7 +50,8 @@ class Flagging:
             raise ConfigError("the threshold must be above 0 and at most 1.")
 
     async def run(self, bench: Workbench) -> Flags:
-        desk = await bench.checker(_default(bench) if self.checker is None else self.checker)
+        spec = next(iter(bench.catalogue.default_readers), "nli") if self.checker is None else self.checker
+        desk = await bench.checker(spec)
         if any(isinstance(leaf, ImportedChecker) for leaf in leaves([desk.checker])):
             raise ConfigError("an imported score cannot be asked about a claim. Name a checker that runs.")
         cutoffs = Cutoffs(self.threshold, WRITTEN_VETO if desk.checker.family == "written" else VETO)
@@ -149,11 +149,6 @@ flag = blocking(flag_async)
 def read_answers(manifests: Any, limit: int | None, map: Mapping[str, str] | None) -> ManifestReader:
     """Labels play no part, so a column of them that is hard to read stops nothing."""
     return ManifestReader(open_sources(manifests), limit=limit, map={"label": "", **(map or {})})
-
-
-def _default(bench: Workbench) -> str:
-    configured = load_config(bench.config)[0].default
-    return next((name for name in configured if bench.catalogue.shared(name).family != "baseline"), "nli")
 
 
 def _next_block(rows: Iterator[Row]) -> list[Row]:

@@ -9,7 +9,6 @@ from typing import Any
 from msgspec.structs import replace
 
 from vcheck.catalogue import Catalogue
-from vcheck.config import load_config
 from vcheck.engine.combined import leaves
 from vcheck.engine.desk import Desk
 from vcheck.engine.keys import is_meant_for
@@ -52,7 +51,8 @@ async def find(
     bench: Workbench, manifest: Any, specs: Sequence[str] = (), judges: Sequence[str] = (), **reading: Any
 ) -> Findings:
     """`reading` is for the `ManifestReader`."""
-    specs = list(dict.fromkeys(specs)) or _default_checkers(bench)
+    if not (specs := list(dict.fromkeys(specs or bench.catalogue.default_readers))):
+        raise ConfigError("the default checkers are only baselines, which give no verdict. Name one with -c.")
     imports = [
         each for each in leaves(map(bench.catalogue.shared, specs)) if isinstance(each, ImportedChecker)
     ]
@@ -94,18 +94,6 @@ async def find(
 
 def _key(row: Row) -> tuple[str, str]:
     return row.dataset, row.id
-
-
-def _default_checkers(bench: Workbench) -> list[str]:
-    catalogue = bench.catalogue
-    specs = [
-        spec
-        for spec in dict.fromkeys(load_config(bench.config)[0].default)
-        if not catalogue.table(spec) or catalogue.kind(spec) != "baseline"
-    ]
-    if not specs:
-        raise ConfigError("the default checkers are only baselines, which give no verdict. Name one with -c.")
-    return specs
 
 
 def _require_rationales(catalogue: Catalogue, specs: Sequence[str]) -> None:

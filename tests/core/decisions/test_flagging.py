@@ -5,7 +5,10 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 import vcheck
+from support.fake_jev import choice, decisions
 from support.flagging import SOURCES, Literal, row
+from support.runs import write_config
+from support.server import reply
 from vcheck.decisions import flagging
 
 MIXED = "Grass is green. Snow is warm. Milk is white."
@@ -251,3 +254,25 @@ def test_the_real_nli():
     assert [claim.status for claim in found[:3]] == ["supported", "contradicted", "unaddressed"]
     assert found[3].flagged
     assert found[0].evidence.text == "It is injected into the thigh."
+
+
+def test_a_paid_checker_is_asked_once_and_a_failed_claim_is_mended_by_a_rerun(tmp_path, serve, monkeypatch):
+    down = {"Milk is white."}
+
+    def jev(request):
+        said = request.json["state"]["response"]
+        if said in down:
+            return reply(400)
+        found = "contradicted" if "warm" in said else "unsupported" if "Milk" in said else "faithful"
+        odds = dict.fromkeys(("faithful", "unsupported", "contradicted"), 0.05) | {found: 0.9}
+        return decisions(**dict.fromkeys(request.json["questions"], choice(**odds)))
+
+    server = serve(jev)
+    monkeypatch.setenv("TYPESAFE_API_KEY", "not-a-real-key")
+    write_config(tmp_path, jev={"base_url": server.url})
+    assert statuses(MIXED, "jev", budget=0) == ["unverified"] * 3 and not server.received
+    assert statuses(MIXED, "jev") == ["supported", "contradicted", "unverified"]
+    down.clear()
+    for _ in range(2):
+        assert statuses(MIXED, "jev") == ["supported", "contradicted", "unaddressed"]
+        assert len(server.received) == 5
