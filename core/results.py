@@ -69,7 +69,9 @@ def _relabelled(frame: pd.DataFrame, labels: Sequence[Label], file: str) -> pd.D
         for position, *_ in same_text:
             if chosen.setdefault(position, label).label != label.label:
                 raise InputError(f"{file} gives '{label.id}' two different labels. Keep one.")
-    if labels and not chosen:
+    if not labels:
+        log.warning("%s holds no labels.", file)
+    elif not chosen:
         cause = "their texts have changed since" if stale else "no record has their `dataset` and `id`"
         raise InputError(
             f"None of the labels in {file} fits these scores: {cause}. Check that they go together."

@@ -64,7 +64,7 @@ def _label(entry: Any, container: Container, where: str) -> Label:
         fields["drawn"] = column_key(str(given.get("drawn") or "")) or None
         if fields["drawn"] not in (None, "random", "picked"):
             raise BadRow('`drawn` must be "random" or "picked", or empty if you do not know.')
-        present = {name: value for name, value in fields.items() if value is not None}
+        present = {name: value for name, value in fields.items() if value not in (None, "")}
         return msgspec.convert(present | {"label": parse_label(given["label"])}, Label)
     except BadRow as problem:
         raise InputError(f"{where}: {problem}") from None

@@ -46,6 +46,12 @@ def test_labels_reach_every_record_of_their_answer(tmp_path, caplog):
     assert "text has changed" in caplog.text
 
 
+def test_an_empty_field_is_unknown_and_an_empty_file_is_pointed_out(tmp_path, caplog):
+    assert labelled(tmp_path, [{"id": "1", "dataset": "", "text_hash": "", "label": 1}])[0] == [1, ""]
+    assert labelled(tmp_path, "")[0] == [-1, ""]
+    assert "holds no labels" in caplog.text
+
+
 def test_a_spreadsheet_will_do(tmp_path):
     assert labelled(tmp_path, "ID;Label;Drawn\r\n1;Hallucinated;Random\r\n")[0] == [1, "random"]
 
