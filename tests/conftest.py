@@ -1,6 +1,7 @@
 import logging
 import os
 import re
+import signal
 import subprocess
 import sys
 from contextlib import ExitStack
@@ -25,6 +26,9 @@ INHERITED = re.compile(
 # Read once, when the cloud libraries are imported. Without them those would ask a metadata server.
 NO_DISCOVERY = {"AWS_EC2_METADATA_DISABLED": "true", "NO_GCE_CHECK": "true"}
 os.environ.update(NO_DISCOVERY)
+
+# A shell's background job ignores Ctrl-C, and so would the commands that tests interrupt.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture(scope="session")
