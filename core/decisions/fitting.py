@@ -11,16 +11,15 @@ import pandas as pd
 
 from vcheck.decisions.blend import Blend, Term
 from vcheck.decisions.fit_words import describe
-from vcheck.decisions.records import Scores, as_input_errors, member, records_of
+from vcheck.decisions.records import Scores, as_input_errors, made_from, member, records_of
 from vcheck.manifests import drafts
 from vcheck.manifests.errors import InputError
 from vcheck.results import Place
 from vcheck.stats.decisions.blending import Blending, blend
-from vcheck.stats.decisions.labelled import labelled_answers
+from vcheck.stats.decisions.labelled import SAVED_ENDING, labelled_answers
 from vcheck.stats.parts import note_on
 
 FORMAT_VERSION = 1
-_SAVED = ".json"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -70,7 +69,8 @@ def fit(
     names, notes = _choose(records, [checkers] if isinstance(checkers, str) else checkers)
     saved = None if save is None else _destination(save, names)
     with as_input_errors():
-        fitted = blend(labelled_answers(records, names), prevalence)
+        labelled = labelled_answers(records, names)
+        fitted = blend(labelled, prevalence)
 
     prices = fitted.usd_per_1000
     known = [price for price in prices.values() if price is not None]
@@ -95,30 +95,30 @@ def fit(
         notes=[*notes, *fitted.notes],
     )
     if saved:
-        drafts.save(saved, _recipe(records, fitted, result).to_json())
+        drafts.save(saved, _recipe(records, fitted, result, made_from(labelled)).to_json())
     return result
 
 
 def _choose(records: pd.DataFrame, named: Sequence[str]) -> tuple[list[str], list[str]]:
-    """A saved checker has usually seen these labels, so its dev scores would get too much weight."""
+    """A saved checker has usually seen these labels, which leaves fewer to fit on."""
     names = list(named) or sorted(map(str, records.reindex(columns=["checker"])["checker"].dropna().unique()))
-    saved = [name for name in names if name.endswith(_SAVED)]
+    saved = [name for name in names if name.endswith(SAVED_ENDING)]
     if named or saved == names:
-        return names, note_on(saved, "If made from these labels, these get too much weight: {}.")
+        return names, []
     others = [name for name in names if name not in saved]
     return others, note_on(saved, "Saved checkers are left out unless named: {}.")
 
 
 def _destination(save: Place, names: Sequence[str]) -> str:
     path = os.fspath(save)
-    if not path.endswith(_SAVED):
-        raise InputError(f"a saved checker's name must end in {_SAVED}. Try {path}{_SAVED}.")
+    if not path.endswith(SAVED_ENDING):
+        raise InputError(f"a saved checker's name must end in {SAVED_ENDING}. Try {path}{SAVED_ENDING}.")
     if Path(path).name in names:
         raise InputError(f"{Path(path).name} is one of the checkers to blend. Save under another name.")
     return path
 
 
-def _recipe(records: pd.DataFrame, fitted: Blending, result: Fit) -> Blend:
+def _recipe(records: pd.DataFrame, fitted: Blending, result: Fit, dev: str | None) -> Blend:
     terms = [
         {
             "scale": reading.scale,
@@ -134,4 +134,5 @@ def _recipe(records: pd.DataFrame, fitted: Blending, result: Fit) -> Blend:
         terms=msgspec.convert(terms, list[Term]),
         intercept=fitted.stack.intercept,
         about={key: report[key] for key in ("threshold", "prevalence", "verdict", "single", "dev", "test")},
+        made_from=dev,
     )

@@ -40,7 +40,7 @@ def read_versions(
     details = joined.reindex(columns=["details"])["details"][(joined["checker"] == name).to_numpy()]
     versions = [Traffic.of(frame, board, name) for frame, board in zip(frames, boards, strict=True)]
     if any(version.labels.used for version in versions) and any(
-        isinstance(detail, dict) and detail.get("fitted") for detail in details
+        isinstance(detail, dict) and detail.get("fitted") and "seen" not in detail for detail in details
     ):
         notes.append(
             f"'{name}' was fitted on labels. If these are among them, the interval is too narrow and the "

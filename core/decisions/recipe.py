@@ -8,6 +8,7 @@ import msgspec
 from vcheck.manifests.checker import Verdict
 
 RECIPE_VERSION = 1
+TRACE_LENGTH = 10
 
 
 class Member(msgspec.Struct, kw_only=True, forbid_unknown_fields=True):
@@ -24,6 +25,8 @@ class Recipe(msgspec.Struct, kw_only=True, tag_field="type", forbid_unknown_fiel
     members: list[Member]
     about: dict[str, Any] = {}
     """For the reader: how it was made and how it did. It changes no verdict."""
+    made_from: str | None = None
+    """The dev answers, if known: the start of each one's `question_hash` or `text_hash`, between spaces."""
 
     def wants_next(self, heard: Sequence[Verdict]) -> bool:
         """Whether to ask the next member, after these final verdicts of the earlier ones."""

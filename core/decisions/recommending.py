@@ -10,7 +10,7 @@ import pandas as pd
 
 from vcheck.decisions.plan import Plan
 from vcheck.decisions.recommend_words import sentences
-from vcheck.decisions.records import Scores, as_input_errors, member, records_of
+from vcheck.decisions.records import Scores, as_input_errors, made_from, member, records_of
 from vcheck.manifests import drafts
 from vcheck.manifests.errors import InputError
 from vcheck.results import Place
@@ -73,20 +73,22 @@ def recommend(
             max_latency=max_latency,
         )
         records = records_of(scores, labels)
-        found = find_plans(labelled_answers(records, names), targets, all_checkers=bool(names))
+        labelled = labelled_answers(records, names)
+        found = find_plans(labelled, targets, all_checkers=bool(names))
     saved = None
     if save is not None and (plans := found["plans"]):
         if plan > len(plans):
             raise InputError(f"There is no plan {plan}: the last is {len(plans)}. Give --plan one of those.")
-        drafts.save(save, _recipe(plans[plan - 1], records).to_json())
+        drafts.save(save, _recipe(plans[plan - 1], records, made_from(labelled)).to_json())
         saved = {"plan": plan, "file": os.fspath(save)}
     return Recommendation(found | {"saved": saved})
 
 
-def _recipe(plan: dict[str, Any], records: pd.DataFrame) -> Plan:
+def _recipe(plan: dict[str, Any], records: pd.DataFrame, dev: str | None) -> Plan:
     return Plan(
         members=[member(records, name) for name in plan["checkers"]],
         threshold=plan["threshold"],
         band=plan["band"] and tuple(plan["band"]),
         about={key: plan[key] for key in ("promise", "usd_per_1000", "latency_ms", "test")},
+        made_from=dev,
     )

@@ -6,11 +6,12 @@ from contextlib import contextmanager
 
 import pandas as pd
 
-from vcheck.decisions.recipe import Member
+from vcheck.decisions.recipe import TRACE_LENGTH, Member
 from vcheck.manifests.errors import InputError
 from vcheck.results import Place, read_scores, with_labels
 from vcheck.scoring import Run
 from vcheck.stats import StatsError
+from vcheck.stats.decisions.labelled import Labelled
 
 Scores = pd.DataFrame | Run | Place | Sequence[Place]
 
@@ -28,6 +29,12 @@ def member(records: pd.DataFrame, checker: str) -> Member:
     """A checker of these records, as a saved checker names it."""
     hashes = records.reindex(columns=["checker_hash"])[records["checker"] == checker]["checker_hash"].dropna()
     return Member(checker=checker, checker_hash=hashes.iloc[0] if hashes.nunique() == 1 else None)
+
+
+def made_from(labelled: Labelled) -> str | None:
+    """The dev answers, as a saved checker remembers them."""
+    hashes = labelled.answers["content"][labelled.dev]
+    return None if hashes.isna().any() else " ".join(sorted({each[:TRACE_LENGTH] for each in hashes}))
 
 
 @contextmanager

@@ -8,11 +8,12 @@ import msgspec
 
 from vcheck.decisions.blend import Blend
 from vcheck.decisions.plan import Plan
-from vcheck.decisions.recipe import RECIPE_VERSION, Recipe
+from vcheck.decisions.recipe import RECIPE_VERSION, TRACE_LENGTH, Recipe
 from vcheck.engine.combined import Combined
 from vcheck.engine.keys import identity_hash
 from vcheck.manifests.checker import BaseChecker, Verdict
 from vcheck.manifests.errors import ConfigError
+from vcheck.manifests.rows import Row
 
 log = logging.getLogger("vcheck")
 
@@ -37,6 +38,7 @@ class SavedChecker(Combined):
 
     def __init__(self, path: Path, build: Callable[[str], BaseChecker]) -> None:
         self.name, self._path, self._recipe = path.name, path, read_recipe(path)
+        self._made_from = frozenset((self._recipe.made_from or "").split())
         try:
             self.members = [build(member.checker) for member in self._recipe.members]
         except ConfigError as error:
@@ -54,8 +56,8 @@ class SavedChecker(Combined):
                     self._path,
                     member.name,
                 )
-        rule = msgspec.to_builtins(msgspec.structs.replace(self._recipe, about={}))
-        self.identity = {key: value for key, value in rule.items() if key != "about"} | {
+        rule = msgspec.to_builtins(self._recipe)
+        self.identity = {key: value for key, value in rule.items() if key not in ("about", "made_from")} | {
             "members": [member.identity for member in self.members]
         }
 
@@ -64,3 +66,11 @@ class SavedChecker(Combined):
 
     def decide(self, heard: Sequence[Verdict]) -> Verdict:
         return self._recipe.decide(heard)
+
+    def has_seen(self, row: Row) -> bool | None:
+        hashes = {each[:TRACE_LENGTH] for each in (row.question_hash, row.text_hash) if each}
+        said = [
+            None if self._recipe.made_from is None else not self._made_from.isdisjoint(hashes),
+            *(member.has_seen(row) for member in self.members if isinstance(member, Combined)),
+        ]
+        return any(said) or (None if None in said else False)

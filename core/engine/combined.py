@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Sequence
 
 from vcheck.manifests.checker import BaseChecker, Verdict
+from vcheck.manifests.rows import Row
 
 
 class Combined(BaseChecker):
@@ -18,6 +19,10 @@ class Combined(BaseChecker):
     def decide(self, heard: Sequence[Verdict]) -> Verdict:
         """The verdict, from final verdicts of the members that were asked."""
         raise NotImplementedError
+
+    def has_seen(self, row: Row) -> bool | None:
+        """Whether its rule was made from this row's question. None if that is unknown."""
+        return None
 
 
 def leaves(checkers: Iterable[BaseChecker]) -> list[BaseChecker]:

@@ -121,12 +121,14 @@ class CombinedDesk(Desk):
                 if heard[place][-1].verdict.final
                 and self.checker.wants_next([result.verdict for result in heard[place]])
             ]
-        return [self._decide(results) for results in heard]
+        return list(map(self._decide, rows, heard))
 
-    def _decide(self, heard: Sequence[Result]) -> Result:
+    def _decide(self, row: Row, heard: Sequence[Result]) -> Result:
         verdicts = [result.verdict for result in heard]
         if (last := verdicts[-1]).final:
             verdict = self.checker.decide(verdicts)
+            if (seen := self.checker.has_seen(row)) is not None:
+                verdict = replace(verdict, details={**(verdict.details or {}), "seen": seen})
         else:  # A rerun will mend it, so nothing is decided, or paid for, without that member.
             name = self._members[len(heard) - 1].checker.name
             verdict = Verdict(status=last.status, error=f"{name}: {last.error}")

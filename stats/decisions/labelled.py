@@ -8,10 +8,13 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from vcheck.stats.decisions.seen import seen_by_record, stand_ins
 from vcheck.stats.errors import StatsError
+from vcheck.stats.parts import note_on
 from vcheck.stats.scoreboard import Scoreboard, line_up
 
 DEV_SHARE = 0.3
+SAVED_ENDING = ".json"
 
 
 @dataclass(frozen=True)
@@ -19,7 +22,8 @@ class Labelled:
     """Every table has a row per row of `answers`, and a column per checker in alphabetical order."""
 
     answers: pd.DataFrame
-    """dataset, id, label (0 or 1), split ("dev" or "test") and cluster. A cluster lies in one split."""
+    """dataset, id, label (0 or 1), split ("dev" or "test"), cluster, and `content`: the hash of the question,
+    or else of the text, where the records have one. A cluster lies in one split."""
     scores: pd.DataFrame
     """As recorded, since a saved checker sees raw scores. NaN unless the status is "ok"."""
     statuses: pd.DataFrame
@@ -34,6 +38,14 @@ class Labelled:
     """Labelled answers that came with no split."""
     moved: int
     """Labelled dev answers now in test, because their cluster has answers there."""
+    seen: int
+    """Labels left out, because one of the checkers was made from their cluster."""
+    stood_in: int
+    """Test answers now in dev, in the place of those."""
+    untraced: list[str]
+    """Saved checkers whose records do not say which answers they were made from."""
+    dev_share: float
+    """How many of any further labels will fall in dev."""
 
     @property
     def checkers(self) -> list[str]:
@@ -50,8 +62,12 @@ class Labelled:
             "Labels left out, since they were picked and not drawn at random": self.picked,
             "Answers with no `split`, divided by group (30% to dev)": self.unsplit,
             "Dev answers moved to test, since their group or question is there too": self.moved,
+            "Labels left out, since a saved checker was made from them or their group": self.seen,
+            "Test answers moved to dev at random, to take their place": self.stood_in,
         }
-        return [f"{note}: {count:,}." for note, count in notes.items() if count]
+        return [f"{note}: {count:,}." for note, count in notes.items() if count] + note_on(
+            self.untraced, "If made from these same labels, these look too good, and no promise holds: {}."
+        )
 
 
 def labelled_answers(frame: pd.DataFrame, checkers: Sequence[str] = ()) -> Labelled:
@@ -77,21 +93,43 @@ def labelled_answers(frame: pd.DataFrame, checkers: Sequence[str] = ()) -> Label
             f"{cause}. Label a random sample with `vcheck audit review`, and pass its file as --labels."
         )
 
+    split, cluster = _splits(board), answers["cluster"].to_numpy()
+    moved, dev_share = (answers["split"] == "dev") & (split == "test"), (split[kept] == "dev").mean()
+
+    own = records[records["checker"].isin(names)]
+    said = seen_by_record(frame.iloc[own["row"]]).to_numpy()
+    seen = kept & np.isin(cluster, cluster[own["answer"][said == 1]])
+    kept &= ~seen
+    if not kept.any():
+        raise StatsError(
+            "A saved checker here was made from every one of these labels, so they cannot judge it. "
+            "Label answers to other questions with `vcheck audit review`, and pass its file as --labels."
+        )
+    spare = cluster[kept & (split == "test")]
+    stood_in = kept & np.isin(cluster, stand_ins(spare, (seen & (split == "dev")).sum()))
+    silent = set(own["checker"][np.isnan(said) & (own["status"] == "ok")])
+
     def table(values: pd.DataFrame) -> pd.DataFrame:
         return values.loc[kept, names].reset_index(drop=True)
 
-    split = _splits(board)
+    hashes = records.groupby("answer")[["question_hash", "text_hash"]].first().astype(object)
+    content = hashes["question_hash"].where(hashes["question_hash"].notna(), hashes["text_hash"])
+    described = answers.assign(split=np.where(stood_in, "dev", split), content=content)
     codes = board.by_checker(records["status"].cat.codes).fillna(-1).astype(int)
     spelled = np.array([*records["status"].cat.categories, "missing"], dtype=object)
     return Labelled(
-        answers=answers.assign(split=split)[kept].astype({"label": int}).reset_index(drop=True),
+        answers=described[kept].astype({"label": int}).reset_index(drop=True),
         scores=table(board.by_checker(records["score"])),
         statuses=table(pd.DataFrame(spelled[codes.to_numpy()], columns=codes.columns, dtype=object)),
         costs=table(board.by_checker(records["cost_usd"])),
         latencies=table(board.by_checker(records["latency_ms"])),
         picked=int(picked.sum()),
         unsplit=int(answers["split"][kept].isna().sum()),
-        moved=int(((answers["split"] == "dev") & (split == "test"))[kept].sum()),
+        moved=int(moved[kept].sum()),
+        seen=int(seen.sum()),
+        stood_in=int(stood_in.sum()),
+        untraced=[name for name in names if name in silent and name.endswith(SAVED_ENDING)],
+        dev_share=float(dev_share or DEV_SHARE),
     )
 
 

@@ -9,7 +9,7 @@ import numpy as np
 from vcheck.stats.basics import listed
 from vcheck.stats.decisions.choosing import Choice, Chooser
 from vcheck.stats.decisions.guarantees import RISK, Targets
-from vcheck.stats.decisions.labelled import DEV_SHARE, Labelled
+from vcheck.stats.decisions.labelled import Labelled
 from vcheck.stats.decisions.rules import Evidence
 from vcheck.stats.decisions.trial import try_out
 
@@ -44,9 +44,6 @@ def find_plans(labelled: Labelled, targets: Targets, *, all_checkers: bool) -> d
         "Judged without the answers they have no verdict on, as if those were like the rest": names[
             weighed & (np.isnan(dev.scores).any(axis=0) | np.isnan(test.scores).any(axis=0))
         ],
-        "No promise holds for a saved checker that was made from these same labels": [
-            name for name in names[weighed] if name.endswith(".json") and targets.promises
-        ],
     }
     return {
         "targets": asdict(targets),
@@ -55,7 +52,7 @@ def find_plans(labelled: Labelled, targets: Targets, *, all_checkers: bool) -> d
         "test": _sizes(test),
         "plans": plans,
         "shortfall": shortfall.cause if shortfall else None,
-        "labels_needed": more and math.ceil(more / (labelled.dev.mean() or DEV_SHARE)),
+        "labels_needed": more and math.ceil(more / labelled.dev_share),
         "dev_labels_needed": more,
         "notes": [
             *labelled.notes,

@@ -10,6 +10,7 @@ import pandas as pd
 from vcheck.stats.basics import listed, reaches
 from vcheck.stats.clusters import link_answers
 from vcheck.stats.decisions.rates import FEW_POSITIVES, Outcomes, chance_of_draw
+from vcheck.stats.decisions.seen import seen_by_record
 from vcheck.stats.errors import StatsError
 from vcheck.stats.scoreboard import COVERED, Scoreboard
 
@@ -32,18 +33,20 @@ class LabelCounts:
 @dataclass(frozen=True)
 class Traffic:
     answers: pd.DataFrame
-    """A row per answer: the scoreboard's, the checker's record of it, `drawn`, and whether `sampled`."""
+    """A row per answer: the scoreboard's, the checker's record of it, `seen`, and whether `sampled`."""
 
     @classmethod
     def of(cls, frame: pd.DataFrame, board: Scoreboard, checker: str) -> Self:
         records, every = board.records, board.answers.index
-        own = records[records["checker"] == checker].set_index("answer").reindex(every)
+        own = records[records["checker"] == checker]
+        own = own.assign(seen=seen_by_record(frame.iloc[own["row"]]).to_numpy())
+        own = own.set_index("answer").reindex(every)
         names = records.groupby("answer")[["text_hash", "question_hash", "group"]].first().astype(object)
         origin = frame.reindex(columns=["drawn"])["drawn"].to_numpy()[records["row"]]
         picked, random, outdated = (
             every.isin(records["answer"][origin == word]) for word in ("picked", "random", "outdated")
         )
-        answers = board.answers.join([names, own[["score", "checker_hash", "model"]]]).assign(
+        answers = board.answers.join([names, own[["score", "checker_hash", "model", "seen"]]]).assign(
             status=own["status"].astype(object).fillna("missing"), random=random & ~picked
         )
         if answers["score"].isna().all():
@@ -114,6 +117,11 @@ class Traffic:
             notes.append(
                 f"Labels of unknown origin: {counts.unknown_origin:,}. "
                 "This assumes that they are a random draw from these answers."
+            )
+        if seen := int(answers["seen"][sampled].sum()):
+            notes.append(
+                f"The checker was made from answers to the questions of {seen:,} of these labels, so the "
+                "interval may be too narrow. Label answers to other questions."
             )
         if chance_of_draw(self.hallucinations().scores, sampled, clusters) < _ODD_DRAW:
             notes.append(

@@ -118,7 +118,8 @@ def test_the_saved_blend_gives_the_very_scores_that_were_measured():
     np.testing.assert_allclose(own["score"][measured.index], measured, rtol=1e-12)
     statuses = ["ok", "no_score", "refused", "error", "ok", "ok"]
     assert list(own["status"][list(map(str, awkward))]) == statuses
-    assert all(details == {"fitted": True} for details in own.loc[own["status"] == "ok", "details"])
+    scored = own[own["status"] == "ok"]
+    assert list(scored["details"]) == [{"fitted": True, "seen": split == "dev"} for split in scored["split"]]
     [compared] = analyze(run, compare=result.single["checker"], resamples=4).to_dict()["macro_comparisons"]
     assert (compared["n"], compared["delta"]) == (result.test["n"], pytest.approx(result.test["delta"]))
     assert "mine.py:a (1)" in str(result)
