@@ -16,7 +16,7 @@ from vcheck.manifests import drafts
 from vcheck.manifests.errors import InputError
 from vcheck.results import Place
 from vcheck.stats.decisions.blending import Blending, blend
-from vcheck.stats.decisions.labelled import SAVED_ENDING, labelled_answers
+from vcheck.stats.decisions.labelled import SAVED_ENDING, Labelled, labelled_answers
 from vcheck.stats.parts import note_on
 
 FORMAT_VERSION = 1
@@ -95,7 +95,7 @@ def fit(
         notes=[*notes, *fitted.notes],
     )
     if saved:
-        drafts.save(saved, _recipe(records, fitted, result, made_from(labelled)).to_json())
+        drafts.save(saved, _recipe(records, fitted, result, labelled).to_json())
     return result
 
 
@@ -118,7 +118,7 @@ def _destination(save: Place, names: Sequence[str]) -> str:
     return path
 
 
-def _recipe(records: pd.DataFrame, fitted: Blending, result: Fit, dev: str | None) -> Blend:
+def _recipe(records: pd.DataFrame, fitted: Blending, result: Fit, labelled: Labelled) -> Blend:
     terms = [
         {
             "scale": reading.scale,
@@ -134,5 +134,5 @@ def _recipe(records: pd.DataFrame, fitted: Blending, result: Fit, dev: str | Non
         terms=msgspec.convert(terms, list[Term]),
         intercept=fitted.stack.intercept,
         about={key: report[key] for key in ("threshold", "prevalence", "verdict", "single", "dev", "test")},
-        made_from=dev,
+        made_from=made_from(labelled),
     )

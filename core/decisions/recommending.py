@@ -15,7 +15,7 @@ from vcheck.manifests import drafts
 from vcheck.manifests.errors import InputError
 from vcheck.results import Place
 from vcheck.stats.decisions.guarantees import Targets
-from vcheck.stats.decisions.labelled import labelled_answers
+from vcheck.stats.decisions.labelled import SAVED_ENDING, Labelled, labelled_answers
 from vcheck.stats.decisions.recommendation import find_plans
 
 
@@ -59,8 +59,10 @@ def recommend(
 
     `save` writes the `plan`-th best as a checker, unless there is no plan. Bad input raises `VcheckError`.
     """
-    if save is not None and not os.fspath(save).endswith(".json"):
-        raise InputError(f"A saved checker is known by its ending. Save it as {os.fspath(save)}.json.")
+    if save is not None and not os.fspath(save).endswith(SAVED_ENDING):
+        raise InputError(
+            f"A saved checker is known by its ending. Save it as {os.fspath(save)}{SAVED_ENDING}."
+        )
     if plan < 1 or (plan > 1 and save is None):
         raise InputError("--plan says which plan to save, counting from 1. Give it with --save FILE.json.")
     names = [checkers] if isinstance(checkers, str) else list(checkers)
@@ -79,16 +81,16 @@ def recommend(
     if save is not None and (plans := found["plans"]):
         if plan > len(plans):
             raise InputError(f"There is no plan {plan}: the last is {len(plans)}. Give --plan one of those.")
-        drafts.save(save, _recipe(plans[plan - 1], records, made_from(labelled)).to_json())
+        drafts.save(save, _recipe(plans[plan - 1], records, labelled).to_json())
         saved = {"plan": plan, "file": os.fspath(save)}
     return Recommendation(found | {"saved": saved})
 
 
-def _recipe(plan: dict[str, Any], records: pd.DataFrame, dev: str | None) -> Plan:
+def _recipe(plan: dict[str, Any], records: pd.DataFrame, labelled: Labelled) -> Plan:
     return Plan(
         members=[member(records, name) for name in plan["checkers"]],
         threshold=plan["threshold"],
         band=plan["band"] and tuple(plan["band"]),
         about={key: plan[key] for key in ("promise", "usd_per_1000", "latency_ms", "test")},
-        made_from=dev,
+        made_from=made_from(labelled),
     )

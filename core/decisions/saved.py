@@ -73,4 +73,6 @@ class SavedChecker(Combined):
             None if self._recipe.made_from is None else not self._made_from.isdisjoint(hashes),
             *(member.has_seen(row) for member in self.members if isinstance(member, Combined)),
         ]
-        return any(said) or (None if None in said else False)
+        if any(said):
+            return True
+        return None if None in said else False

@@ -81,9 +81,10 @@ def labelled_answers(frame: pd.DataFrame, checkers: Sequence[str] = ()) -> Label
             raise StatsError(f"There are no scores of '{name}'.{guess} Found: {', '.join(board.checkers)}.")
     names = sorted(set(checkers)) or board.checkers
     answers, records = board.answers, board.records
+    own = records[records["checker"].isin(names)]
 
     drawn = frame.reindex(columns=["drawn"])["drawn"].isin(["picked"]).to_numpy()[records["row"]]
-    wanted = answers.index.isin(records.loc[records["checker"].isin(names), "answer"])
+    wanted = answers.index.isin(own["answer"])
     known = wanted & answers["label"].notna().to_numpy()
     picked = known & answers.index.isin(records.loc[drawn, "answer"])
     kept = known & ~picked
@@ -96,8 +97,7 @@ def labelled_answers(frame: pd.DataFrame, checkers: Sequence[str] = ()) -> Label
     split, cluster = _splits(board), answers["cluster"].to_numpy()
     moved, dev_share = (answers["split"] == "dev") & (split == "test"), (split[kept] == "dev").mean()
 
-    own = records[records["checker"].isin(names)]
-    said = seen_by_record(frame.iloc[own["row"]]).to_numpy()
+    said = seen_by_record(frame, own["row"])
     seen = kept & np.isin(cluster, cluster[own["answer"][said == 1]])
     kept &= ~seen
     if not kept.any():

@@ -4,11 +4,11 @@ import numpy as np
 import pandas as pd
 
 
-def seen_by_record(frame: pd.DataFrame) -> pd.Series:
-    """Each record's `details.seen`: 1, 0, or NaN where it does not say."""
-    details = frame.reindex(columns=["details"])["details"]
+def seen_by_record(frame: pd.DataFrame, rows: pd.Series) -> np.ndarray:
+    """The `details.seen` of the records at these positions: 1, 0, or NaN where one does not say."""
+    details = frame.reindex(columns=["details"])["details"].to_numpy()[rows]
     said = [detail.get("seen") if isinstance(detail, dict) else None for detail in details]
-    return pd.Series([flag if isinstance(flag, bool) else None for flag in said], dtype=float)
+    return np.array([flag if isinstance(flag, bool) else np.nan for flag in said], dtype=float)
 
 
 def stand_ins(clusters: np.ndarray, wanted: int) -> np.ndarray:

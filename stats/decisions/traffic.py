@@ -39,8 +39,7 @@ class Traffic:
     def of(cls, frame: pd.DataFrame, board: Scoreboard, checker: str) -> Self:
         records, every = board.records, board.answers.index
         own = records[records["checker"] == checker]
-        own = own.assign(seen=seen_by_record(frame.iloc[own["row"]]).to_numpy())
-        own = own.set_index("answer").reindex(every)
+        own = own.assign(seen=seen_by_record(frame, own["row"])).set_index("answer").reindex(every)
         names = records.groupby("answer")[["text_hash", "question_hash", "group"]].first().astype(object)
         origin = frame.reindex(columns=["drawn"])["drawn"].to_numpy()[records["row"]]
         picked, random, outdated = (
